@@ -1,6 +1,6 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 MODULE  := github.com/ballast/ballast
-LDFLAGS := -s -w -X $(MODULE)/internal/version.Version=$(VERSION)
+LDFLAGS := -s -w -X $(MODULE)/internal/operator/version.Version=$(VERSION)
 
 # The agent is copied into users' images, so it must need no C library.
 export CGO_ENABLED := 0

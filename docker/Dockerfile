@@ -9,7 +9,7 @@ RUN go mod download
 COPY . .
 ARG TARGETOS TARGETARCH VERSION=dev
 RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH go build \
-      -ldflags "-s -w -X github.com/ballast/ballast/internal/version.Version=$VERSION" \
+      -ldflags "-s -w -X github.com/ballast/ballast/internal/operator/version.Version=$VERSION" \
       -o /out/ ./cmd/ballast ./cmd/ballast-agent
 
 FROM scratch

@@ -15,7 +15,7 @@ import (
 	"github.com/ballast/ballast/internal/agent"
 	"github.com/ballast/ballast/internal/agent/protocol"
 	"github.com/ballast/ballast/internal/agent/workers"
-	"github.com/ballast/ballast/internal/version"
+	"github.com/ballast/ballast/internal/operator/version"
 )
 
 func main() {

@@ -10,8 +10,8 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"github.com/ballast/ballast/internal/demo"
-	"github.com/ballast/ballast/internal/sandbox"
+	"github.com/ballast/ballast/internal/dev/demo"
+	"github.com/ballast/ballast/internal/dev/sandbox"
 )
 
 func main() {

@@ -13,4 +13,4 @@ $(PROTOC_GEN_GO_GRPC):
 generate: generate-grpc
 
 generate-grpc: $(PROTOC_GEN_GO) $(PROTOC_GEN_GO_GRPC)
-	go run ./hack/protogen internal/federation/wire/federation.proto $^
+	go run ./hack/protogen internal/feature/federation/wire/federation.proto $^

@@ -11,12 +11,12 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"github.com/ballast/ballast/internal/property"
+	"github.com/ballast/ballast/internal/dev/proptest"
 	v1 "github.com/ballast/ballast/pkg/apis/paddlepaddle/v1"
 	"github.com/ballast/ballast/pkg/autoscaler"
 )
 
-func TestMain(m *testing.M) { property.Run(m, 100) }
+func TestMain(m *testing.M) { proptest.Run(m, 100) }
 
 func TestNoFormatLetsTextSteerTheTerminal(t *testing.T) {
 	piece := rapid.SampledFrom([]string{"\x1b", "[", "2J", "]0;", "\a", "\b", "\r", "\n", "\t", "\f", "\x7f", "\u009b", "\x9b", "\xff", "\u202e", "é", " "})

@@ -8,7 +8,7 @@ import (
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
-	"github.com/ballast/ballast/internal/version"
+	"github.com/ballast/ballast/internal/operator/version"
 )
 
 // New returns the plugin's root command. It prints its own errors.

@@ -13,8 +13,8 @@ import (
 	"github.com/spf13/pflag"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 
-	"github.com/ballast/ballast/internal/policy"
-	"github.com/ballast/ballast/internal/simulator"
+	"github.com/ballast/ballast/internal/autoscale/sharing"
+	"github.com/ballast/ballast/internal/autoscale/simulator"
 	"github.com/ballast/ballast/pkg/autoscaler"
 )
 
@@ -94,7 +94,7 @@ func (o *simulateOptions) replayFlags() *pflag.FlagSet {
 
 func simulatedPolicies() []string {
 	var names []string
-	for _, p := range policy.All() {
+	for _, p := range sharing.All() {
 		names = append(names, p.Name())
 	}
 	return append(names, simulator.Static)

@@ -13,8 +13,8 @@ import (
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/printers"
 
-	"github.com/ballast/ballast/internal/bulletin"
-	"github.com/ballast/ballast/internal/simulator"
+	"github.com/ballast/ballast/internal/autoscale/simulator"
+	"github.com/ballast/ballast/internal/feature/publicsettings"
 	"github.com/ballast/ballast/pkg/autoscaler"
 )
 
@@ -88,7 +88,7 @@ func (o *simulateOptions) previewCluster(cmd *cobra.Command, kube *genericcliopt
 
 // startingOptions are the operator's, under the settings of a ConfigMap if one is named.
 func (o *simulateOptions) startingOptions(cmd *cobra.Command, c *connection) (autoscaler.Options, error) {
-	options, err := bulletin.Read(cmd.Context(), c.core, c.namespace)
+	options, err := publicsettings.Read(cmd.Context(), c.core, c.namespace)
 	options.DryRun = false
 	if err != nil {
 		options = autoscaler.Options{Settings: autoscaler.DefaultSettings()}

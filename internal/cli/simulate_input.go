@@ -11,9 +11,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"github.com/ballast/ballast/internal/simulator"
-	"github.com/ballast/ballast/internal/simulator/example"
-	"github.com/ballast/ballast/internal/simulator/trace"
+	"github.com/ballast/ballast/internal/autoscale/simulator"
+	"github.com/ballast/ballast/internal/autoscale/simulator/example"
+	"github.com/ballast/ballast/internal/autoscale/simulator/trace"
 )
 
 // simulateInput is the flags that make up a scenario.

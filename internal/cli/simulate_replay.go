@@ -17,9 +17,9 @@ import (
 	"golang.org/x/sync/errgroup"
 	"k8s.io/cli-runtime/pkg/printers"
 
-	"github.com/ballast/ballast/internal/policy"
-	"github.com/ballast/ballast/internal/simulator"
-	"github.com/ballast/ballast/internal/simulator/report"
+	"github.com/ballast/ballast/internal/autoscale/sharing"
+	"github.com/ballast/ballast/internal/autoscale/simulator"
+	"github.com/ballast/ballast/internal/autoscale/simulator/report"
 )
 
 // simulateProgressEvery is also how long a run must take to show progress at all.
@@ -41,7 +41,7 @@ func (o *simulateOptions) replay(cmd *cobra.Command) error {
 		for _, load := range o.loads {
 			run := simulator.Settings{MaxLoad: load, TrueCurves: o.trueCurves}
 			if name != simulator.Static {
-				if run.Policy, err = policy.Named(name); err != nil {
+				if run.Policy, err = sharing.Named(name); err != nil {
 					return err
 				}
 			}

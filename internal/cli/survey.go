@@ -13,7 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/ballast/ballast/internal/bulletin"
+	"github.com/ballast/ballast/internal/feature/publicsettings"
 	v1 "github.com/ballast/ballast/pkg/apis/paddlepaddle/v1"
 	"github.com/ballast/ballast/pkg/autoscaler"
 )
@@ -37,11 +37,11 @@ type survey struct {
 func (c *connection) survey(ctx context.Context) *survey {
 	s := &survey{}
 	var err error
-	if s.options, err = bulletin.Read(ctx, c.core, c.namespace); err == nil {
+	if s.options, err = publicsettings.Read(ctx, c.core, c.namespace); err == nil {
 		s.Settings, s.DryRun = &s.options.Settings, s.options.DryRun
 	} else {
 		s.options = autoscaler.Options{Settings: autoscaler.DefaultSettings()}
-		where := "ConfigMap " + bulletin.Namespace + "/" + bulletin.Name
+		where := "ConfigMap " + publicsettings.Namespace + "/" + publicsettings.Name
 		cause := err.Error()
 		if apierrors.IsNotFound(err) {
 			cause = "no operator has written " + where

@@ -7,7 +7,7 @@ import (
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/ballast/ballast/internal/schedule"
+	"github.com/ballast/ballast/internal/job/cron"
 	v1 "github.com/ballast/ballast/pkg/apis/paddlepaddle/v1"
 )
 
@@ -33,19 +33,19 @@ func trigger(cmd *cobra.Command, kube *genericclioptions.ConfigFlags, name strin
 	if err := c.jobs.Get(ctx, client.ObjectKey{Namespace: c.namespace, Name: name}, scheduled); err != nil {
 		return err
 	}
-	if _, err := schedule.Check(scheduled); err != nil {
+	if _, err := cron.Check(scheduled); err != nil {
 		return fmt.Errorf("schedule %s is invalid: %w", name, err)
 	}
 	if policy := scheduled.Spec.ConcurrencyPolicy; !force && (policy == v1.ConcurrencyForbid || policy == v1.ConcurrencyReplace) {
 		jobs := &v1.TrainingJobList{}
-		if err := c.jobs.List(ctx, jobs, client.InNamespace(c.namespace), client.MatchingLabels(schedule.Labels(scheduled))); err != nil {
+		if err := c.jobs.List(ctx, jobs, client.InNamespace(c.namespace), client.MatchingLabels(cron.Labels(scheduled))); err != nil {
 			return err
 		}
-		if active := schedule.RunsOf(scheduled, jobs.Items).Active; len(active) > 0 {
+		if active := cron.RunsOf(scheduled, jobs.Items).Active; len(active) > 0 {
 			return fmt.Errorf("the run %s has not ended, and concurrencyPolicy is %s; delete it, or give --force to start beside it", active[0].Name, policy)
 		}
 	}
-	run := schedule.ManualRun(scheduled)
+	run := cron.ManualRun(scheduled)
 	if err := c.jobs.Create(ctx, run); err != nil {
 		return err
 	}

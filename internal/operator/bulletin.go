@@ -7,7 +7,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"github.com/ballast/ballast/internal/bulletin"
+	"github.com/ballast/ballast/internal/feature/publicsettings"
 )
 
 func init() { registered = append(registered, func() feature { return bulletinFeature{} }) }
@@ -22,7 +22,7 @@ func (bulletinFeature) setUp(_ context.Context, a *assembly) error {
 		return err
 	}
 	return a.manager.Add(manager.RunnableFunc(func(ctx context.Context) error {
-		bulletin.Publish(ctx, client, a.autoscaler, a.scaler.View, a.manager.GetLogger())
+		publicsettings.Publish(ctx, client, a.autoscaler, a.scaler.View, a.manager.GetLogger())
 		return nil
 	}))
 }

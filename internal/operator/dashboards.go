@@ -11,17 +11,17 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/ballast/ballast/internal/dashboard"
+	"github.com/ballast/ballast/internal/feature/jobdashboards"
 )
 
 func init() { registered = append(registered, func() feature { return &dashboards{} }) }
 
 // dashboards publishes the web pages that jobs serve.
-type dashboards struct{ options dashboard.Options }
+type dashboards struct{ options jobdashboards.Options }
 
 func (d *dashboards) addFlags(f *flag.FlagSet) {
 	o := &d.options
-	define(f, &o.Format, "ingress-url-format", "", "give each job's dashboard an Ingress at this `URL`, such as https://{job}.{namespace}.example.com", optional(dashboard.ParseFormat))
+	define(f, &o.Format, "ingress-url-format", "", "give each job's dashboard an Ingress at this `URL`, such as https://{job}.{namespace}.example.com", optional(jobdashboards.ParseFormat))
 	define(f, &o.Class, "ingress-class", "", "IngressClass `name` of dashboards (default the cluster's)", optional(dottedName))
 	define(f, &o.TLSSecret, "ingress-tls-secret", "", "`name` of the Secret, in each job's namespace, with the certificate of dashboards", optional(dottedName))
 	define(f, &o.ClientCASecret, "ingress-client-ca-secret", "", "`[namespace/]name` of a Secret whose ca.crt must have signed a visitor's certificate; only ingress-nginx obeys it",
@@ -55,7 +55,7 @@ func (d *dashboards) setUp(_ context.Context, a *assembly) error {
 	case !o.Format.Secure() && o.TLSSecret+o.ClientCASecret != "":
 		return errors.New("-ingress-tls-secret and -ingress-client-ca-secret need an https -ingress-url-format")
 	}
-	advisor, err := dashboard.Setup(a.manager, d.options)
+	advisor, err := jobdashboards.Setup(a.manager, d.options)
 	a.controller.Extensions = append(a.controller.Extensions, advisor)
 	return err
 }

@@ -6,7 +6,7 @@ import (
 	"flag"
 	"fmt"
 
-	"github.com/ballast/ballast/internal/federation"
+	"github.com/ballast/ballast/internal/feature/federation"
 )
 
 func init() { registered = append(registered, func() feature { return &federating{} }) }

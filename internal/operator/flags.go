@@ -11,7 +11,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/ballast/ballast/internal/version"
+	"github.com/ballast/ballast/internal/operator/version"
 	"github.com/ballast/ballast/pkg/autoscaler"
 	"github.com/ballast/ballast/pkg/controller/trainingjob"
 )

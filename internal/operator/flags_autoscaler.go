@@ -3,7 +3,7 @@ package operator
 import (
 	"time"
 
-	"github.com/ballast/ballast/internal/policy"
+	"github.com/ballast/ballast/internal/autoscale/sharing"
 	"github.com/ballast/ballast/pkg/autoscaler"
 )
 
@@ -11,7 +11,7 @@ func (c *config) addAutoscalerFlags() {
 	f, options := c.flags, &c.autoscaler
 	options.Settings = autoscaler.DefaultSettings()
 	var policies []string
-	for _, p := range policy.All() {
+	for _, p := range sharing.All() {
 		policies = append(policies, p.Name())
 	}
 	define(f, &options.Settings.MaxLoad, "max_load_desired", "0.97", "`load` to hold, as requests over allocatable",

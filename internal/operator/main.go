@@ -10,8 +10,8 @@ import (
 	"io"
 	"os"
 
-	"github.com/ballast/ballast/internal/logging"
-	"github.com/ballast/ballast/internal/version"
+	"github.com/ballast/ballast/internal/operator/logging"
+	"github.com/ballast/ballast/internal/operator/version"
 )
 
 // Main runs the operator until ctx ends, and returns its exit code.

@@ -21,9 +21,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
-	"github.com/ballast/ballast/internal/crd"
-	"github.com/ballast/ballast/internal/podspec"
-	"github.com/ballast/ballast/internal/version"
+	"github.com/ballast/ballast/internal/job/crd"
+	"github.com/ballast/ballast/internal/job/podspec"
+	"github.com/ballast/ballast/internal/operator/version"
 	v1 "github.com/ballast/ballast/pkg/apis/paddlepaddle/v1"
 	"github.com/ballast/ballast/pkg/autoscaler"
 	"github.com/ballast/ballast/pkg/controller/trainingjob"

@@ -5,7 +5,7 @@ import (
 	"flag"
 	"fmt"
 
-	"github.com/ballast/ballast/internal/crd"
+	"github.com/ballast/ballast/internal/job/crd"
 	"github.com/ballast/ballast/pkg/controller/scheduledtrainingjob"
 )
 

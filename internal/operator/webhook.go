@@ -6,7 +6,7 @@ import (
 	"flag"
 	"time"
 
-	"github.com/ballast/ballast/internal/webhook"
+	"github.com/ballast/ballast/internal/feature/webhook"
 )
 
 func init() { registered = append(registered, func() feature { return &admission{} }) }

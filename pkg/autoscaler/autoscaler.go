@@ -16,7 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"github.com/ballast/ballast/internal/ledger"
+	"github.com/ballast/ballast/internal/autoscale/ledger"
 	v1 "github.com/ballast/ballast/pkg/apis/paddlepaddle/v1"
 )
 

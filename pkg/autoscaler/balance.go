@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ballast/ballast/internal/ledger"
-	"github.com/ballast/ballast/internal/planner"
+	"github.com/ballast/ballast/internal/autoscale/ledger"
+	"github.com/ballast/ballast/internal/autoscale/planner"
 )
 
 // balance decides when spare room is shared out afresh, which may shrink one
@@ -54,7 +54,7 @@ func (p *pass) trackBalance(s *planner.Snapshot, plan *planner.Plan) {
 	b := &p.balance
 	granted, resized := true, false
 	for i, j := range p.planned {
-		granted = granted && int(j.grant.Trainers) == plan.Jobs[i].Target
+		granted = granted && int(j.grant.Trainers) == plan.Jobs[i].Desired
 		resized = resized || int(j.grant.Trainers) != s.Jobs[i].Current
 	}
 	if b.due = !plan.Outcome.Steady && !granted; resized && plan.Outcome.Steady {

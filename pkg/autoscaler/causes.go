@@ -3,7 +3,7 @@ package autoscaler
 import (
 	"fmt"
 
-	"github.com/ballast/ballast/internal/planner"
+	"github.com/ballast/ballast/internal/autoscale/planner"
 )
 
 var (

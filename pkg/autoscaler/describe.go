@@ -8,8 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 
-	"github.com/ballast/ballast/internal/ledger"
-	"github.com/ballast/ballast/internal/planner"
+	"github.com/ballast/ballast/internal/autoscale/ledger"
+	"github.com/ballast/ballast/internal/autoscale/planner"
 	v1 "github.com/ballast/ballast/pkg/apis/paddlepaddle/v1"
 )
 

@@ -6,14 +6,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/ballast/ballast/internal/planner"
+	"github.com/ballast/ballast/internal/autoscale/planner"
 )
 
 // grant turns a decision into a job's grant. wanted differs from d only in a
 // dry run.
 func (p *pass) grant(j *job, s *planner.Snapshot, index int, d, wanted *planner.Decision) {
 	described, ro := &s.Jobs[index], &j.roster
-	j.wanted = wanted.Target
+	j.wanted = wanted.Desired
 	next := j.grant
 	next.Release = ro.release
 	if described.Current != int(next.Trainers) {
@@ -36,7 +36,7 @@ func (p *pass) grant(j *job, s *planner.Snapshot, index int, d, wanted *planner.
 		p.publish(j, next)
 		return
 	}
-	if d.Target > size && size > 0 {
+	if d.Desired > size && size > 0 {
 		p.lasted(&j.deferred, p.options.patience())
 	} else {
 		j.deferred.reset()

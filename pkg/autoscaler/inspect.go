@@ -7,7 +7,7 @@ import (
 
 	"k8s.io/client-go/kubernetes"
 
-	"github.com/ballast/ballast/internal/ledger"
+	"github.com/ballast/ballast/internal/autoscale/ledger"
 	v1 "github.com/ballast/ballast/pkg/apis/paddlepaddle/v1"
 )
 

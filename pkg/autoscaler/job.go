@@ -3,11 +3,11 @@ package autoscaler
 import (
 	"time"
 
-	"github.com/ballast/ballast/internal/ledger"
-	"github.com/ballast/ballast/internal/planner"
-	"github.com/ballast/ballast/internal/podspec"
-	"github.com/ballast/ballast/internal/policy"
-	"github.com/ballast/ballast/internal/speedup"
+	"github.com/ballast/ballast/internal/autoscale/ledger"
+	"github.com/ballast/ballast/internal/autoscale/planner"
+	"github.com/ballast/ballast/internal/autoscale/sharing"
+	"github.com/ballast/ballast/internal/autoscale/speedup"
+	"github.com/ballast/ballast/internal/job/podspec"
 	v1 "github.com/ballast/ballast/pkg/apis/paddlepaddle/v1"
 )
 
@@ -15,7 +15,7 @@ import (
 type job struct {
 	object *v1.TrainingJob
 	needs  *needs
-	belief policy.Belief
+	belief sharing.Belief
 	// lessons counts the changes to the belief.
 	lessons int
 	// idlePolls counts the latest readings of usage that found its trainers idle.
@@ -43,7 +43,7 @@ func (j *job) learn(progress *v1.Progress) bool {
 	if progress == nil {
 		return false
 	}
-	report := policy.Report{Done: float64(progress.Done), Total: float64(progress.Total), Pause: progress.PauseSeconds}
+	report := sharing.Report{Done: float64(progress.Done), Total: float64(progress.Total), Pause: progress.PauseSeconds}
 	for _, s := range progress.Speeds {
 		report.Samples = append(report.Samples, speedup.Sample{Trainers: int(s.Trainers), Rate: s.Speed})
 	}
@@ -62,7 +62,7 @@ type needs struct {
 	invalid bool
 	refused error
 
-	sizes   policy.Job
+	sizes   sharing.Job
 	trainer demand
 	others  []other
 }

@@ -3,7 +3,7 @@ package autoscaler
 import (
 	"fmt"
 
-	"github.com/ballast/ballast/internal/planner"
+	"github.com/ballast/ballast/internal/autoscale/planner"
 )
 
 // explanation is a grant's reason and message. A message holds no figure that
@@ -47,9 +47,9 @@ func refused(err error) explanation {
 func (p *pass) explain(j *job, s *planner.Snapshot, index, size int, d, wanted *planner.Decision) explanation {
 	described := &s.Jobs[index]
 	switch {
-	case p.options.DryRun && size > 0 && wanted.Target != size && wanted.Target > 0:
-		return because(reasonDryRun, "Without the operator's -autoscaler-dry-run the job would be resized from %d to %d trainers.", size, wanted.Target)
-	case d.Target > d.Trainers:
+	case p.options.DryRun && size > 0 && wanted.Desired != size && wanted.Desired > 0:
+		return because(reasonDryRun, "Without the operator's -autoscaler-dry-run the job would be resized from %d to %d trainers.", size, wanted.Desired)
+	case d.Desired > d.Trainers:
 		return reclaiming
 	case size > 0:
 		d = wanted
@@ -83,7 +83,7 @@ func (p *pass) explain(j *job, s *planner.Snapshot, index, size int, d, wanted *
 		}
 		why = because("Queued", "The free room is kept for %s, which is ahead in the queue; this job starts after it.", ahead)
 	case planner.NoRoom:
-		if why = noRoom; d.Target == 0 || size == described.Min && described.Current > 0 && !j.roster.whole(described.Min) {
+		if why = noRoom; d.Desired == 0 || size == described.Min && described.Current > 0 && !j.roster.whole(described.Min) {
 			why = waiting
 		}
 	}

@@ -3,8 +3,8 @@ package autoscaler
 import (
 	"slices"
 
-	"github.com/ballast/ballast/internal/ledger"
-	"github.com/ballast/ballast/internal/planner"
+	"github.com/ballast/ballast/internal/autoscale/ledger"
+	"github.com/ballast/ballast/internal/autoscale/planner"
 	v1 "github.com/ballast/ballast/pkg/apis/paddlepaddle/v1"
 )
 

@@ -14,8 +14,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	resourcehelper "k8s.io/component-helpers/resource"
 
-	"github.com/ballast/ballast/internal/planner"
-	"github.com/ballast/ballast/internal/policy"
+	"github.com/ballast/ballast/internal/autoscale/planner"
+	"github.com/ballast/ballast/internal/autoscale/sharing"
 	v1 "github.com/ballast/ballast/pkg/apis/paddlepaddle/v1"
 )
 
@@ -56,7 +56,7 @@ func busyWorld(b *testing.B, nodes int) *world {
 	}
 
 	p := &pass{state: w.state, now: w.now}
-	outcome := planner.Make(p.snapshot().Snapshot, policy.All()[0]).Outcome
+	outcome := planner.Make(p.snapshot().Snapshot, sharing.All()[0]).Outcome
 	for i, j := range p.planned {
 		var names []string
 		for _, t := range outcome.Jobs[i].Trainers {

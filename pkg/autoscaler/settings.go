@@ -13,7 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/ballast/ballast/internal/policy"
+	"github.com/ballast/ballast/internal/autoscale/sharing"
 )
 
 const (
@@ -36,7 +36,7 @@ type Settings struct {
 
 // DefaultSettings returns the settings of an operator that is given none.
 func DefaultSettings() Settings {
-	return Settings{MaxLoad: 0.97, Policy: policy.All()[0].Name()}
+	return Settings{MaxLoad: 0.97, Policy: sharing.All()[0].Name()}
 }
 
 // Validate returns the first thing wrong with the settings.
@@ -60,7 +60,7 @@ func (s Settings) Validate() error {
 			return fmt.Errorf("weights: %s: %v must be from %v to %d", namespace, w, minWeight, int(maxWeight))
 		}
 	}
-	if _, err := policy.Named(s.Policy); err != nil {
+	if _, err := sharing.Named(s.Policy); err != nil {
 		return fmt.Errorf("policy: %w", err)
 	}
 	return nil

@@ -7,9 +7,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/ballast/ballast/internal/ledger"
-	"github.com/ballast/ballast/internal/planner"
-	"github.com/ballast/ballast/internal/policy"
+	"github.com/ballast/ballast/internal/autoscale/ledger"
+	"github.com/ballast/ballast/internal/autoscale/planner"
+	"github.com/ballast/ballast/internal/autoscale/sharing"
 	v1 "github.com/ballast/ballast/pkg/apis/paddlepaddle/v1"
 )
 
@@ -81,7 +81,7 @@ type pass struct {
 func (s *state) pass(now time.Time) *pass {
 	p := &pass{state: s, now: now, worded: map[planner.Resource]explanation{}}
 	cluster := p.snapshot()
-	chosen, _ := policy.Named(s.settings.Policy) // Settings are validated when set.
+	chosen, _ := sharing.Named(s.settings.Policy) // Settings are validated when set.
 	cluster.Steady = p.steady()
 	wanted := planner.Make(cluster.Snapshot, chosen)
 	plan := wanted

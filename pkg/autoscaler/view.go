@@ -4,7 +4,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/ballast/ballast/internal/ledger"
+	"github.com/ballast/ballast/internal/autoscale/ledger"
 )
 
 // View is the cluster as one pass saw it, and what it granted. It is shared, so

@@ -5,8 +5,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/ballast/ballast/internal/ledger"
-	"github.com/ballast/ballast/internal/planner"
+	"github.com/ballast/ballast/internal/autoscale/ledger"
+	"github.com/ballast/ballast/internal/autoscale/planner"
 )
 
 // longestHold is for how many times Patience room is held for one pod, however
@@ -44,7 +44,7 @@ func (p *pass) describeWaiters(r *ledger.Reading, s *planner.Snapshot) {
 		if p.backingOff(&w.backoff, r, demand) {
 			continue
 		}
-		s.Waiters = append(s.Waiters, planner.Waiter{Pod: planner.Pod{Shape: r.Shape(demand, false), Node: planner.Unplaced}, Name: pod.Name, Priority: demand.Priority})
+		s.PendingPods = append(s.PendingPods, planner.PendingPod{Pod: planner.Pod{Shape: r.Shape(demand, false), Node: planner.Unplaced}, Name: pod.Name, Priority: demand.Priority})
 		p.waiting = append(p.waiting, w)
 	}
 	for _, w := range before {
@@ -71,7 +71,7 @@ func (p *pass) trackWaiters(s *planner.Snapshot, plan *planner.Plan) {
 		}
 	}
 	for i, w := range p.waiting {
-		node := plan.Outcome.Waiters[i].Node
+		node := plan.Outcome.PendingPods[i].Node
 		if node == planner.Unplaced {
 			w.held, w.free = stopwatch{}, stopwatch{}
 			continue

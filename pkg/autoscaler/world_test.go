@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/yaml"
 
-	"github.com/ballast/ballast/internal/ledger"
-	"github.com/ballast/ballast/internal/podspec"
+	"github.com/ballast/ballast/internal/autoscale/ledger"
+	"github.com/ballast/ballast/internal/job/podspec"
 	v1 "github.com/ballast/ballast/pkg/apis/paddlepaddle/v1"
 )
 

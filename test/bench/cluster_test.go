@@ -18,8 +18,8 @@ import (
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/tools/cache"
 
-	"github.com/ballast/ballast/internal/podspec"
-	"github.com/ballast/ballast/internal/sandbox"
+	"github.com/ballast/ballast/internal/dev/sandbox"
+	"github.com/ballast/ballast/internal/job/podspec"
 	v1 "github.com/ballast/ballast/pkg/apis/paddlepaddle/v1"
 	"github.com/ballast/ballast/test/harness"
 )

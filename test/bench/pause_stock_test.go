@@ -15,8 +15,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/ballast/ballast/internal/sandbox/child"
-	"github.com/ballast/ballast/internal/sandbox/controlplane"
+	"github.com/ballast/ballast/internal/dev/sandbox/child"
+	"github.com/ballast/ballast/internal/dev/sandbox/controlplane"
 	"github.com/ballast/ballast/test/harness"
 )
 

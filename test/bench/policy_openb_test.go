@@ -5,9 +5,9 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/ballast/ballast/internal/policy"
-	"github.com/ballast/ballast/internal/simulator"
-	"github.com/ballast/ballast/internal/simulator/trace"
+	"github.com/ballast/ballast/internal/autoscale/sharing"
+	"github.com/ballast/ballast/internal/autoscale/simulator"
+	"github.com/ballast/ballast/internal/autoscale/simulator/trace"
 )
 
 // BenchmarkPolicyOpenB replays the Pollux workloads beside the pods of the openb
@@ -37,7 +37,7 @@ func BenchmarkPolicyOpenB(b *testing.B) {
 			settings simulator.Settings
 		}{
 			{"baseline", policyBaseline(load)},
-			{"throughput", simulator.Settings{Policy: policy.Throughput{}, MaxLoad: load}},
+			{"throughput", simulator.Settings{Policy: sharing.Throughput{}, MaxLoad: load}},
 		} {
 			b.Run(fmt.Sprintf("nodes=%d,gpus=%d/target=%v/%s", len(nodes), gpus, load, c.name), func(b *testing.B) {
 				var got simulator.Summary

@@ -4,9 +4,9 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/ballast/ballast/internal/policy"
-	"github.com/ballast/ballast/internal/simulator"
-	"github.com/ballast/ballast/internal/simulator/trace"
+	"github.com/ballast/ballast/internal/autoscale/sharing"
+	"github.com/ballast/ballast/internal/autoscale/simulator"
+	"github.com/ballast/ballast/internal/autoscale/simulator/trace"
 )
 
 // BenchmarkPolicyPollux replays the Pollux workloads on 16 nodes of 4 GPUs. The
@@ -24,10 +24,10 @@ func BenchmarkPolicyPollux(b *testing.B) {
 		}{
 			{"baseline", policyBaseline(1)},
 			{"static", simulator.Settings{MaxLoad: 1}},
-			{"fulfilment", simulator.Settings{Policy: policy.Fulfilment{}, MaxLoad: 1}},
-			{"fair", simulator.Settings{Policy: policy.Fair{}, MaxLoad: 1}},
-			{"throughput", simulator.Settings{Policy: policy.Throughput{}, MaxLoad: 1}},
-			{"throughput-true-curves", simulator.Settings{Policy: policy.Throughput{}, MaxLoad: 1, TrueCurves: true}},
+			{"fulfilment", simulator.Settings{Policy: sharing.Fulfilment{}, MaxLoad: 1}},
+			{"fair", simulator.Settings{Policy: sharing.Fair{}, MaxLoad: 1}},
+			{"throughput", simulator.Settings{Policy: sharing.Throughput{}, MaxLoad: 1}},
+			{"throughput-true-curves", simulator.Settings{Policy: sharing.Throughput{}, MaxLoad: 1, TrueCurves: true}},
 		} {
 			b.Run("workloads="+set.name+"/"+c.name, func(b *testing.B) {
 				var got simulator.Summary

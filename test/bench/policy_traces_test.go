@@ -10,9 +10,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/ballast/ballast/internal/policy"
-	"github.com/ballast/ballast/internal/simulator"
-	"github.com/ballast/ballast/internal/simulator/trace"
+	"github.com/ballast/ballast/internal/autoscale/sharing"
+	"github.com/ballast/ballast/internal/autoscale/simulator"
+	"github.com/ballast/ballast/internal/autoscale/simulator/trace"
 )
 
 // readTrace reads a file under $BALLAST_TRACES, or skips the benchmark if that
@@ -48,7 +48,7 @@ func polluxScenarios(b *testing.B, nodes []trace.Resources, trainer trace.Resour
 
 // policyBaseline is fulfilment order, planned afresh every 30 seconds.
 func policyBaseline(load float64) simulator.Settings {
-	return simulator.Settings{Policy: policy.Fulfilment{}, MaxLoad: load, Period: 30}
+	return simulator.Settings{Policy: sharing.Fulfilment{}, MaxLoad: load, Period: 30}
 }
 
 // simulateMean returns each figure's mean over the scenarios. Those of pods are

@@ -14,7 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/ballast/ballast/internal/podspec"
+	"github.com/ballast/ballast/internal/job/podspec"
 	v1 "github.com/ballast/ballast/pkg/apis/paddlepaddle/v1"
 )
 

@@ -12,7 +12,7 @@ import (
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/ballast/ballast/internal/sandbox"
+	"github.com/ballast/ballast/internal/dev/sandbox"
 	v1 "github.com/ballast/ballast/pkg/apis/paddlepaddle/v1"
 	"github.com/ballast/ballast/test/harness"
 )

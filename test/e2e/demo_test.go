@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/ballast/ballast/internal/sandbox/child"
+	"github.com/ballast/ballast/internal/dev/sandbox/child"
 	"github.com/ballast/ballast/test/harness"
 )
 

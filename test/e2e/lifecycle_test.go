@@ -12,7 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 
-	"github.com/ballast/ballast/internal/sandbox"
+	"github.com/ballast/ballast/internal/dev/sandbox"
 	v1 "github.com/ballast/ballast/pkg/apis/paddlepaddle/v1"
 	"github.com/ballast/ballast/test/harness"
 )

@@ -23,7 +23,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/ballast/ballast/internal/sandbox"
+	"github.com/ballast/ballast/internal/dev/sandbox"
 	v1 "github.com/ballast/ballast/pkg/apis/paddlepaddle/v1"
 )
 

@@ -12,8 +12,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/ballast/ballast/internal/sandbox"
-	"github.com/ballast/ballast/internal/sandbox/child"
+	"github.com/ballast/ballast/internal/dev/sandbox"
+	"github.com/ballast/ballast/internal/dev/sandbox/child"
 )
 
 // Operator is a running bin/ballast.

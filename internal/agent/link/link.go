@@ -17,33 +17,12 @@ import (
 	"github.com/ballast/ballast/internal/agent/protocol"
 )
 
-// Target is an agent to follow.
-type Target struct {
-	UID  types.UID
-	IP   string
-	Port int32
-}
-
-// Contact is what is known of an agent.
-type Contact struct {
-	// Report is its latest answer, if any, and Received when that came.
-	Report   *protocol.Report
-	Received time.Time
-	// Problem says why the latest call failed, or is empty.
-	Problem string
-	// Since is when it began to answer, or to fail.
-	Since time.Time
-}
-
-// Answers reports whether the latest call succeeded.
-func (c Contact) Answers() bool { return c.Report != nil && c.Problem == "" }
-
 // Links follows the agents of all jobs.
 type Links struct {
 	changed func(job types.NamespacedName)
 
 	mu   sync.Mutex
-	jobs map[types.NamespacedName]map[Target]*link
+	jobs map[types.NamespacedName]map[protocol.Endpoint]*link
 }
 
 type link struct {
@@ -53,32 +32,32 @@ type link struct {
 	envelope *protocol.Envelope
 	// interrupt ends the call under way, so that a new envelope goes out at once.
 	interrupt context.CancelFunc
-	contact   Contact
+	contact   protocol.Contact
 }
 
 // New returns Links that call changed when an agent's state, or whether it
 // answers, has changed. Progress alone is no change.
 func New(changed func(job types.NamespacedName)) *Links {
-	return &Links{changed: changed, jobs: map[types.NamespacedName]map[Target]*link{}}
+	return &Links{changed: changed, jobs: map[types.NamespacedName]map[protocol.Endpoint]*link{}}
 }
 
 // Follow delivers an envelope to exactly these agents of a job, and goes on
-// reading their reports until ctx ends. With no targets it forgets the job.
-func (l *Links) Follow(ctx context.Context, job types.NamespacedName, envelope *protocol.Envelope, targets []Target) {
+// reading their reports until ctx ends. With no endpoints it forgets the job.
+func (l *Links) Follow(ctx context.Context, job types.NamespacedName, envelope *protocol.Envelope, endpoints []protocol.Endpoint) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	old, kept := l.jobs[job], make(map[Target]*link, len(targets))
-	for _, target := range targets {
-		one, ok := old[target]
+	old, kept := l.jobs[job], make(map[protocol.Endpoint]*link, len(endpoints))
+	for _, endpoint := range endpoints {
+		one, ok := old[endpoint]
 		if ok {
 			one.send(envelope)
-			delete(old, target)
+			delete(old, endpoint)
 		} else {
 			linkCtx, stop := context.WithCancel(ctx)
 			one = &link{stop: stop, envelope: envelope, interrupt: func() {}}
-			go one.run(linkCtx, target, func() { l.changed(job) })
+			go one.run(linkCtx, endpoint, func() { l.changed(job) })
 		}
-		kept[target] = one
+		kept[endpoint] = one
 	}
 	for _, one := range old {
 		one.stop()
@@ -89,13 +68,13 @@ func (l *Links) Follow(ctx context.Context, job types.NamespacedName, envelope *
 }
 
 // Contacts returns what is known of a job's agents, by pod.
-func (l *Links) Contacts(job types.NamespacedName) map[types.UID]Contact {
+func (l *Links) Contacts(job types.NamespacedName) map[types.UID]protocol.Contact {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	contacts := make(map[types.UID]Contact, len(l.jobs[job]))
-	for target, one := range l.jobs[job] {
+	contacts := make(map[types.UID]protocol.Contact, len(l.jobs[job]))
+	for endpoint, one := range l.jobs[job] {
 		one.mu.Lock()
-		contacts[target.UID] = one.contact
+		contacts[endpoint.UID] = one.contact
 		one.mu.Unlock()
 	}
 	return contacts
@@ -110,7 +89,7 @@ func (k *link) send(envelope *protocol.Envelope) {
 	}
 }
 
-func (k *link) run(ctx context.Context, target Target, changed func()) {
+func (k *link) run(ctx context.Context, endpoint protocol.Endpoint, changed func()) {
 	// An agent that answers at once, for ever, gets no more than this.
 	limit := rate.NewLimiter(5, 20)
 	const firstRetry, lastRetry = 20 * time.Millisecond, 5 * time.Second
@@ -123,7 +102,7 @@ func (k *link) run(ctx context.Context, target Target, changed func()) {
 		k.interrupt = interrupt
 		k.mu.Unlock()
 
-		report, err := protocol.Call(call, protocol.Member{UID: string(target.UID), IP: target.IP}, target.Port, request)
+		report, err := protocol.Call(call, protocol.Member{UID: string(endpoint.UID), IP: endpoint.IP}, endpoint.Port, request)
 		after = 0
 		if call.Err() == nil && k.record(report, err) {
 			changed()
@@ -153,7 +132,7 @@ func (k *link) record(report *protocol.Report, err error) bool {
 		k.contact.Problem, k.contact.Since = describe(err), now
 		return true
 	}
-	k.contact = Contact{Report: report, Received: now, Since: before.Since}
+	k.contact = protocol.Contact{Report: report, Received: now, Since: before.Since}
 	if !before.Answers() {
 		k.contact.Since = now
 		return true

@@ -47,9 +47,9 @@ func TestPodsThatMisbehaveAreNamedAndDelayNobody(t *testing.T) {
 		server := httptest.NewServer(pod.handler)
 		t.Cleanup(server.Close)
 		address := server.Listener.Addr().(*net.TCPAddr)
-		links.Follow(t.Context(), types.NamespacedName{Name: name}, &protocol.Envelope{}, []link.Target{{UID: types.UID(name), IP: address.IP.String(), Port: int32(address.Port)}})
+		links.Follow(t.Context(), types.NamespacedName{Name: name}, &protocol.Envelope{}, []protocol.Endpoint{{UID: types.UID(name), IP: address.IP.String(), Port: int32(address.Port)}})
 	}
-	contact := func(name string) link.Contact {
+	contact := func(name string) protocol.Contact {
 		return links.Contacts(types.NamespacedName{Name: name})[types.UID(name)]
 	}
 	for name, pod := range pods {

@@ -79,6 +79,9 @@ type Crash struct {
 	ExitCode int32         `json:"exitCode"`
 	Output   string        `json:"output,omitempty"`
 	Ago      time.Duration `json:"ago"`
+	// PortTaken says that something outside the job held a port that the agent had
+	// chosen for the workers. Such a crash, and those of its peers, cost no retry.
+	PortTaken bool `json:"portTaken,omitempty"`
 }
 
 // Progress describes the work of one generation.

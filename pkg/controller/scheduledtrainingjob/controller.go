@@ -21,7 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/ballast/ballast/internal/schedule"
+	"github.com/ballast/ballast/internal/job/cron"
 	v1 "github.com/ballast/ballast/pkg/apis/paddlepaddle/v1"
 )
 
@@ -98,10 +98,10 @@ func plan(ctx context.Context, reader client.Reader, request reconcile.Request) 
 	if err := reader.Get(ctx, request.NamespacedName, object); err != nil || object.DeletionTimestamp != nil {
 		return nil, err
 	}
-	if err := reader.List(ctx, jobs, client.InNamespace(object.Namespace), client.MatchingLabels(schedule.Labels(object)), client.UnsafeDisableDeepCopy); err != nil {
+	if err := reader.List(ctx, jobs, client.InNamespace(object.Namespace), client.MatchingLabels(cron.Labels(object)), client.UnsafeDisableDeepCopy); err != nil {
 		return nil, err
 	}
-	return decide(object, schedule.RunsOf(object, jobs.Items), time.Now()), nil
+	return decide(object, cron.RunsOf(object, jobs.Items), time.Now()), nil
 }
 
 func (r *reconciler) createRun(ctx context.Context, d *decision) error {

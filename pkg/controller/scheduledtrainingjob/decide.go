@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/ballast/ballast/internal/schedule"
+	"github.com/ballast/ballast/internal/job/cron"
 	v1 "github.com/ballast/ballast/pkg/apis/paddlepaddle/v1"
 )
 
@@ -27,7 +27,7 @@ const maxSkipped, maxMessage = 10, 900
 type decision struct {
 	object   *v1.ScheduledTrainingJob
 	now      time.Time
-	calendar *schedule.Calendar
+	calendar *cron.Calendar
 	status   v1.ScheduledTrainingJobStatus
 
 	// create is the run to make for the time due, or nil.
@@ -40,12 +40,12 @@ type decision struct {
 }
 
 // decide is pure: it reads no clock and makes no call.
-func decide(object *v1.ScheduledTrainingJob, runs schedule.Runs, now time.Time) *decision {
+func decide(object *v1.ScheduledTrainingJob, runs cron.Runs, now time.Time) *decision {
 	d := &decision{object: object, now: now, status: *object.Status.DeepCopy()}
 	d.keepHistory(runs)
 
 	var err error
-	switch d.calendar, err = schedule.Check(object); {
+	switch d.calendar, err = cron.Check(object); {
 	case err != nil:
 		d.dropNext(runs)
 		d.setReady(v1.ReasonInvalidSpec, fmt.Sprintf("No run is made: %v.", err))
@@ -62,7 +62,7 @@ func decide(object *v1.ScheduledTrainingJob, runs schedule.Runs, now time.Time) 
 
 // followEdits starts the calendar afresh after an edit or a pause. Its times
 // before then were never due.
-func (d *decision) followEdits(runs schedule.Runs) {
+func (d *decision) followEdits(runs cron.Runs) {
 	if d.status.ObservedSchedule == d.calendar.String() && d.status.NextScheduleTime != nil {
 		return
 	}
@@ -79,7 +79,7 @@ func (d *decision) followEdits(runs schedule.Runs) {
 }
 
 // dropNext gives up the next time, and accounts for it if it had come.
-func (d *decision) dropNext(runs schedule.Runs) {
+func (d *decision) dropNext(runs cron.Runs) {
 	if next := d.status.NextScheduleTime; next != nil && !next.After(d.now) && !d.noteMade(runs, next.Time) {
 		d.skip(next.Time, "Edited", "The schedule was edited or suspended before the run could be made.")
 	}
@@ -87,7 +87,7 @@ func (d *decision) dropNext(runs schedule.Runs) {
 }
 
 // takeDue deals with the times that have come. Only the latest may get a run.
-func (d *decision) takeDue(runs schedule.Runs) {
+func (d *decision) takeDue(runs cron.Runs) {
 	next := d.status.NextScheduleTime
 	if next == nil || next.After(d.now) {
 		return
@@ -102,7 +102,7 @@ func (d *decision) takeDue(runs schedule.Runs) {
 	}
 	d.moveTo(d.due)
 
-	run := schedule.RunAt(d.object, d.due)
+	run := cron.RunAt(d.object, d.due)
 	others := slices.DeleteFunc(slices.Clone(runs.Active), func(job *v1.TrainingJob) bool { return job.Name == run.Name })
 	switch deadline := spec.StartingDeadlineSeconds; {
 	case d.noteMade(runs, d.due):
@@ -125,7 +125,7 @@ func (d *decision) takeDue(runs schedule.Runs) {
 
 // noteMade reports whether a time's run exists, as it may if the operator stopped
 // before it had stored the status.
-func (d *decision) noteMade(runs schedule.Runs, due time.Time) bool {
+func (d *decision) noteMade(runs cron.Runs, due time.Time) bool {
 	made := slices.ContainsFunc(slices.Concat(runs.Active, runs.Succeeded, runs.Failed), func(job *v1.TrainingJob) bool {
 		return job.Annotations[v1.AnnotationScheduledTime] == stamp(due)
 	})

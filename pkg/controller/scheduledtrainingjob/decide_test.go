@@ -12,12 +12,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"pgregory.net/rapid"
 
-	"github.com/ballast/ballast/internal/property"
-	"github.com/ballast/ballast/internal/schedule"
+	"github.com/ballast/ballast/internal/dev/proptest"
+	"github.com/ballast/ballast/internal/job/cron"
 	v1 "github.com/ballast/ballast/pkg/apis/paddlepaddle/v1"
 )
 
-func TestMain(m *testing.M) { property.Run(m, 100) }
+func TestMain(m *testing.M) { proptest.Run(m, 100) }
 
 var midnight = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 
@@ -38,7 +38,7 @@ func newStory() *story {
 
 // act carries out a decision, up to the point where its status would be stored.
 func (s *story) act(after time.Duration) *decision {
-	d := decide(&s.ScheduledTrainingJob, schedule.RunsOf(&s.ScheduledTrainingJob, slices.Clone(s.jobs)), midnight.Add(after))
+	d := decide(&s.ScheduledTrainingJob, cron.RunsOf(&s.ScheduledTrainingJob, slices.Clone(s.jobs)), midnight.Add(after))
 	if d.create != nil {
 		s.jobs, s.made = append(s.jobs, *d.create), append(s.made, d.due.Format("15:04"))
 		d.created()
@@ -103,7 +103,7 @@ func TestARefusedRunStaysDueAndReplacesNothing(t *testing.T) {
 	s := newStory()
 	s.Spec.ConcurrencyPolicy = v1.ConcurrencyReplace
 	s.at(60)
-	d := decide(&s.ScheduledTrainingJob, schedule.RunsOf(&s.ScheduledTrainingJob, s.jobs), midnight.Add(2*time.Hour))
+	d := decide(&s.ScheduledTrainingJob, cron.RunsOf(&s.ScheduledTrainingJob, s.jobs), midnight.Add(2*time.Hour))
 	d.refused(errors.New("quota"))
 	assert.Empty(t, d.replace)
 	s.Status = d.status

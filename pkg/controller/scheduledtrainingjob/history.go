@@ -5,7 +5,7 @@ import (
 
 	"k8s.io/utils/ptr"
 
-	"github.com/ballast/ballast/internal/schedule"
+	"github.com/ballast/ballast/internal/job/cron"
 	v1 "github.com/ballast/ballast/pkg/apis/paddlepaddle/v1"
 )
 
@@ -15,7 +15,7 @@ const (
 )
 
 // keepHistory notes how the runs stand, and expires those past the history limits.
-func (d *decision) keepHistory(runs schedule.Runs) {
+func (d *decision) keepHistory(runs cron.Runs) {
 	var names []string
 	for _, run := range runs.Active {
 		names = append(names, run.Name)

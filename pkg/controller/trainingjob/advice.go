@@ -1,7 +1,7 @@
 package trainingjob
 
 import (
-	"github.com/ballast/ballast/internal/extension"
+	"github.com/ballast/ballast/internal/job/extension"
 )
 
 // failOnAdvice ends a job that an extension has given up.

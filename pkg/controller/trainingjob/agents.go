@@ -3,9 +3,8 @@ package trainingjob
 import (
 	"iter"
 
-	"github.com/ballast/ballast/internal/agent/link"
 	"github.com/ballast/ballast/internal/agent/protocol"
-	"github.com/ballast/ballast/internal/podspec"
+	"github.com/ballast/ballast/internal/job/podspec"
 	v1 "github.com/ballast/ballast/pkg/apis/paddlepaddle/v1"
 )
 
@@ -28,7 +27,7 @@ func (p *pass) addressAgents() {
 		if !pod.trains() || pod.Status.PodIP == "" || !pod.running() || !p.mayRun(pod) {
 			continue
 		}
-		p.agents = append(p.agents, link.Target{UID: pod.UID, IP: pod.Status.PodIP, Port: podspec.AgentPort(pod.Pod)})
+		p.agents = append(p.agents, protocol.Endpoint{UID: pod.UID, IP: pod.Status.PodIP, Port: podspec.AgentPort(pod.Pod)})
 		contact := p.contacts[pod.UID]
 		if contact.Answers() {
 			generation.Gated = generation.Gated || contact.Report.Gated

@@ -20,8 +20,8 @@ import (
 
 	"github.com/ballast/ballast/internal/agent/link"
 	"github.com/ballast/ballast/internal/agent/protocol"
-	"github.com/ballast/ballast/internal/extension"
-	"github.com/ballast/ballast/internal/podspec"
+	"github.com/ballast/ballast/internal/job/extension"
+	"github.com/ballast/ballast/internal/job/podspec"
 	v1 "github.com/ballast/ballast/pkg/apis/paddlepaddle/v1"
 	"github.com/ballast/ballast/pkg/autoscaler"
 )

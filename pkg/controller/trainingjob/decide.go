@@ -7,10 +7,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/ballast/ballast/internal/agent/link"
 	"github.com/ballast/ballast/internal/agent/protocol"
-	"github.com/ballast/ballast/internal/extension"
-	"github.com/ballast/ballast/internal/podspec"
+	"github.com/ballast/ballast/internal/job/extension"
+	"github.com/ballast/ballast/internal/job/podspec"
 	v1 "github.com/ballast/ballast/pkg/apis/paddlepaddle/v1"
 	"github.com/ballast/ballast/pkg/autoscaler"
 )
@@ -23,7 +22,7 @@ type facts struct {
 	pods    []*corev1.Pod
 	// grant is nil until the autoscaler has planned this version of the job.
 	grant    *autoscaler.Grant
-	contacts map[types.UID]link.Contact
+	contacts map[types.UID]protocol.Contact
 	// progress is newer than the status, if not nil.
 	progress *v1.Progress
 	// toldToStop holds the pods that the controller has deleted, or has seen being
@@ -50,7 +49,7 @@ type decision struct {
 	service *corev1.Service
 	// generation goes to agents.
 	generation protocol.Generation
-	agents     []link.Target
+	agents     []protocol.Endpoint
 	// resized is true if the generation is new and follows straight on another.
 	resized   bool
 	deleteJob bool

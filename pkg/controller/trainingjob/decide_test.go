@@ -11,12 +11,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"pgregory.net/rapid"
 
-	"github.com/ballast/ballast/internal/podspec"
-	"github.com/ballast/ballast/internal/property"
+	"github.com/ballast/ballast/internal/dev/proptest"
+	"github.com/ballast/ballast/internal/job/podspec"
 	v1 "github.com/ballast/ballast/pkg/apis/paddlepaddle/v1"
 )
 
-func TestMain(m *testing.M) { property.Run(m, 100) }
+func TestMain(m *testing.M) { proptest.Run(m, 100) }
 
 func TestWhatAPodsEndCosts(t *testing.T) {
 	const name = "job-trainer-0-0"

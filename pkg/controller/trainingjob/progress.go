@@ -9,9 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/ballast/ballast/internal/agent/link"
 	"github.com/ballast/ballast/internal/agent/protocol"
-	"github.com/ballast/ballast/internal/speedup"
+	"github.com/ballast/ballast/internal/autoscale/speedup"
 	v1 "github.com/ballast/ballast/pkg/apis/paddlepaddle/v1"
 )
 
@@ -33,7 +32,7 @@ type tracker struct {
 
 // latestReports returns what the agents answer, and what those of pods that have just
 // succeeded left in their termination messages.
-func latestReports(pods []*corev1.Pod, contacts map[types.UID]link.Contact) (reports []*protocol.Report) {
+func latestReports(pods []*corev1.Pod, contacts map[types.UID]protocol.Contact) (reports []*protocol.Report) {
 	for _, object := range pods {
 		pod, _ := identify(object)
 		if !pod.trains() {

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ballast/ballast/internal/podspec"
+	"github.com/ballast/ballast/internal/job/podspec"
 	v1 "github.com/ballast/ballast/pkg/apis/paddlepaddle/v1"
 )
 

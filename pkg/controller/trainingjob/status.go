@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/ballast/ballast/internal/job/extension"
 	v1 "github.com/ballast/ballast/pkg/apis/paddlepaddle/v1"
 )
 
@@ -72,7 +73,7 @@ func (p *pass) summarize() {
 	}
 	for _, advice := range p.advice {
 		if advice.ShapeStatus != nil {
-			advice.ShapeStatus(&p.status)
+			advice.ShapeStatus(&p.status, extension.Decided{SuccessHeld: p.successHeld != ""})
 		}
 	}
 	if !p.job.Status.Phase.Finished() {

@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/yaml"
 
-	"github.com/ballast/ballast/internal/agent/link"
 	"github.com/ballast/ballast/internal/agent/protocol"
 	v1 "github.com/ballast/ballast/pkg/apis/paddlepaddle/v1"
 	"github.com/ballast/ballast/pkg/autoscaler"
@@ -30,7 +29,7 @@ func newWorld(t require.TestingT, spec string, trainers int32) *world {
 		now: time.Unix(1e9, 0), options: &Options{RetryDelay: 10 * time.Second, RestartLimit: 5},
 		job:      &v1.TrainingJob{ObjectMeta: metav1.ObjectMeta{Name: "job", UID: "job"}},
 		grant:    &autoscaler.Grant{Admitted: true, Trainers: trainers},
-		contacts: map[types.UID]link.Contact{}, toldToStop: sets.New[types.UID](),
+		contacts: map[types.UID]protocol.Contact{}, toldToStop: sets.New[types.UID](),
 	}}
 	require.NoError(t, yaml.Unmarshal([]byte(spec), &w.job.Spec))
 	return w
@@ -84,7 +83,7 @@ func (w *world) startPods() {
 				report.Generation, report.State = generation.Number, protocol.Running
 			}
 		}
-		w.contacts[pod.UID] = link.Contact{Report: &report, Received: w.now, Since: w.now}
+		w.contacts[pod.UID] = protocol.Contact{Report: &report, Received: w.now, Since: w.now}
 	}
 }
 

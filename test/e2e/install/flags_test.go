@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 	coordinationv1 "k8s.io/api/coordination/v1"
 
-	"github.com/ballast/ballast/internal/sandbox"
-	"github.com/ballast/ballast/internal/sandbox/child"
+	"github.com/ballast/ballast/internal/dev/sandbox"
+	"github.com/ballast/ballast/internal/dev/sandbox/child"
 	"github.com/ballast/ballast/test/harness"
 )
 

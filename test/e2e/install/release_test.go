@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/ballast/ballast/internal/sandbox"
+	"github.com/ballast/ballast/internal/dev/sandbox"
 	"github.com/ballast/ballast/test/harness"
 )
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/ballast/ballast/internal/sandbox/child"
+	"github.com/ballast/ballast/internal/dev/sandbox/child"
 	"github.com/ballast/ballast/test/harness"
 )
 

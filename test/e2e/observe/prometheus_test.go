@@ -19,7 +19,7 @@ import (
 	"github.com/prometheus/common/model"
 	"github.com/stretchr/testify/require"
 
-	"github.com/ballast/ballast/internal/sandbox/child"
+	"github.com/ballast/ballast/internal/dev/sandbox/child"
 	"github.com/ballast/ballast/test/harness"
 )
 

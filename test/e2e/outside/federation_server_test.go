@@ -13,7 +13,7 @@ import (
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/status"
 
-	"github.com/ballast/ballast/internal/federation/wire"
+	"github.com/ballast/ballast/internal/feature/federation/wire"
 )
 
 // describe asks a site's operator about a job, as the owner of a certificate.

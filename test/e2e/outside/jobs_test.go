@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/ballast/ballast/internal/sandbox"
+	"github.com/ballast/ballast/internal/dev/sandbox"
 	v1 "github.com/ballast/ballast/pkg/apis/paddlepaddle/v1"
 	"github.com/ballast/ballast/test/harness"
 )

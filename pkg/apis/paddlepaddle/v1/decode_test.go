@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"sigs.k8s.io/yaml"
 
-	"github.com/ballast/ballast/internal/podspec"
+	"github.com/ballast/ballast/internal/job/podspec"
 	v1 "github.com/ballast/ballast/pkg/apis/paddlepaddle/v1"
 )
 

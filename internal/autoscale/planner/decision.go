@@ -1,0 +1,76 @@
+package planner
+
+// Plan is the planner's answer.
+type Plan struct {
+	// Jobs has a decision for each job of the snapshot.
+	Jobs []Decision
+	// Outcome is the cluster once the plan is carried out and all that is
+	// leaving has left. Planning on it changes nothing. It shares memory with
+	// the snapshot.
+	Outcome *Snapshot
+}
+
+// Decision is the plan for one job.
+type Decision struct {
+	// Trainers is the grant for now; 0 means that the job waits.
+	Trainers int
+	// Desired is the size in the outcome. It is above Trainers while the room
+	// for it is still held by pods that are leaving, or while growth is steered
+	// to one set of Nodes after another.
+	Desired int
+	// Remove lists the trainers that must go.
+	Remove []Trainer
+	// Cause is why the grant is lower than before, if it is.
+	Cause Cause
+	// Nodes, if not empty, are the only nodes that new trainers should use,
+	// lest they push a smaller pool over its target.
+	Nodes []int
+	// Limit is why Desired is not higher.
+	Limit Limit
+}
+
+// Cause is why a job shrinks.
+type Cause uint8
+
+// The causes of shrinking.
+const (
+	NotShrunk Cause = iota
+	// ForPod gives room to a waiting pod.
+	ForPod
+	// ForJob gives room to another job's minimum.
+	ForJob
+	// ForShare gives room to another job's growth.
+	ForShare
+	// ForLimit follows from the decision's Limit alone.
+	ForLimit
+)
+
+// Limit is what stands between a job and more trainers.
+type Limit struct {
+	Kind LimitKind
+	// Of is the index of the resource, quota or job that Kind speaks of.
+	Of int
+}
+
+// LimitKind sorts limits.
+type LimitKind uint8
+
+// The kinds of limit.
+const (
+	// AtMaximum means that the job has all that it asked for.
+	AtMaximum LimitKind = iota
+	// AtCeiling means that the job's Ceiling holds it.
+	AtCeiling
+	// NoGain means that the policy sees no use in more trainers.
+	NoGain
+	// AtTarget means that resource Of would pass its target.
+	AtTarget
+	// NoRoom means that no node has room for the next pod.
+	NoRoom
+	// NoNodes means that no node could run one of its pods, even if empty.
+	NoNodes
+	// OverQuota means that quota Of would be passed.
+	OverQuota
+	// Behind means that the room is kept for job Of, which has waited longer.
+	Behind
+)

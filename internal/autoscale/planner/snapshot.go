@@ -1,0 +1,134 @@
+// Package planner turns a snapshot of a cluster into a plan: how many trainers
+// each job may have, and why. It is pure, with no client and no clock, and
+// refers to everything by its index in the snapshot.
+package planner
+
+import (
+	"math"
+
+	"github.com/ballast/ballast/internal/autoscale/sharing"
+)
+
+// Unplaced is the node of a pod that has none.
+const Unplaced = -1
+
+// Snapshot is all that the planner knows. Planning never changes it.
+type Snapshot struct {
+	Resources []Resource
+	Nodes     []Node
+	// Pools are the distinct sets of ready, schedulable nodes that shapes can
+	// run on.
+	Pools  [][]int
+	Shapes []Shape
+	Quotas []Quota
+	// Jobs are the unfinished jobs, oldest first.
+	Jobs []Job
+	// PendingPods are the unschedulable pods that belong to no job, oldest first.
+	PendingPods []PendingPod
+	// Weights scale namespaces' shares of spare room. The default is 1.
+	Weights map[string]float64
+	// Steady says that only other pods have come or gone since room was last
+	// shared out. No job then shrinks for another to grow, unless one starts.
+	Steady bool
+}
+
+// Resource is something that nodes have and pods request.
+type Resource struct {
+	Name string
+	// Target is the load to hold. At 0 the resource must only fit and is no
+	// part of load, which suits a host port.
+	Target float64
+	// Whole marks devices, whose budget rounds to the nearest one.
+	Whole bool
+}
+
+// Budget returns how much of allocatable may be requested at the target.
+func (r Resource) Budget(allocatable int64) int64 {
+	if r.Whole {
+		return int64(math.Round(r.Target * float64(allocatable)))
+	}
+	// The margin keeps 0.29 of 100 from becoming 28.
+	return int64(r.Target * float64(allocatable) * (1 + 1e-15))
+}
+
+// Node holds one amount for each resource of the snapshot.
+type Node struct {
+	Name        string
+	Allocatable []int64
+	// Requested covers every pod that is on the node to stay, jobs' pods too.
+	Requested []int64
+	// Leaving covers the pods that will be gone soon. It may be nil.
+	Leaving []int64
+}
+
+// Amount is a positive quantity of the resource or quota at index Of.
+type Amount struct {
+	Of    int
+	Value int64
+}
+
+// Shape is what one pod needs.
+type Shape struct {
+	Requests []Amount
+	Charges  []Amount
+	Pool     int
+}
+
+// Quota is one line of a ResourceQuota.
+type Quota struct {
+	Name, Resource string
+	Hard           int64
+	// Used leaves out what is Leaving, and jobs' pods that have no node yet.
+	Used, Leaving int64
+}
+
+// Trainer is a trainer that has a node and is not leaving.
+type Trainer struct {
+	// Name tells a job's trainers apart. It is empty for one that the planner
+	// added to an outcome.
+	Name string
+	Node int
+	// Trains is false for a trainer that only holds its room, such as one that is
+	// stuck pulling its image.
+	Trains bool
+}
+
+// Pod is a pod that is not a trainer. Node may be Unplaced.
+type Pod struct {
+	Shape, Node int
+}
+
+// PendingPod is a pod for which trainers may have to make room. In a snapshot its
+// Node is Unplaced; in an outcome it is where the room is held.
+type PendingPod struct {
+	Pod
+	Name     string
+	Priority int32
+}
+
+// Job is a job that runs or wants to. Its Current counts Trainers and those
+// granted that have no node yet.
+type Job struct {
+	sharing.Job
+	Namespace, Name string
+	Priority        int32
+	// Shape is that of a trainer.
+	Shape int
+	// Trainers are in the order in which to keep them, that of leaving.Compare.
+	Trainers []Trainer
+	// Others are the pservers and the master, all part of the minimum.
+	Others []Pod
+	// Ceiling, if not 0, is a size that the job may not pass for now.
+	Ceiling int
+	// Overdue marks a job that has waited long. If it waits to start, no later
+	// job may start in its way; if for pods to leave, it takes what is free now.
+	Overdue bool
+}
+
+// limit is the largest size that the job may have now.
+func (j *Job) limit() int {
+	if j.Ceiling > 0 {
+		return j.Floor(j.Ceiling)
+	}
+	return j.Max
+}

@@ -1,0 +1,134 @@
+// Package hollow reports the statuses of pods without running them.
+package hollow
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/record"
+	"k8s.io/client-go/util/workqueue"
+
+	"github.com/ballast/ballast/internal/dev/sandbox/loopback"
+	"github.com/ballast/ballast/internal/dev/sandbox/podstatus"
+)
+
+const workers = 16
+
+// Config is what a Runtime needs.
+type Config struct {
+	Client    kubernetes.Interface
+	Addresses *loopback.Block
+	BackOff   time.Duration
+	Events    record.EventRecorder
+	Log       *slog.Logger
+}
+
+// Runtime serves all hollow nodes from one queue.
+type Runtime struct {
+	cfg   Config
+	queue workqueue.TypedRateLimitingInterface[types.UID]
+
+	mu   sync.Mutex
+	pods map[types.UID]entry
+}
+
+type entry struct {
+	pod    *corev1.Pod
+	timers timers
+}
+
+// New returns a runtime that works until ctx ends.
+func New(ctx context.Context, cfg Config) *Runtime {
+	r := &Runtime{
+		cfg:   cfg,
+		queue: workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[types.UID](50*time.Millisecond, 2*time.Second)),
+		pods:  map[types.UID]entry{},
+	}
+	context.AfterFunc(ctx, r.queue.ShutDown)
+	for range workers {
+		go r.work(ctx)
+	}
+	return r
+}
+
+// Sync implements node.Runtime.
+func (r *Runtime) Sync(pod *corev1.Pod) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	e := r.pods[pod.UID]
+	if e.pod = pod; e.timers == nil {
+		e.timers = timers{}
+	}
+	r.pods[pod.UID] = e
+	r.queue.Add(pod.UID)
+}
+
+// Halt implements node.Runtime.
+func (r *Runtime) Halt(pod *corev1.Pod) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.pods, pod.UID)
+}
+
+// Forget implements node.Runtime.
+func (r *Runtime) Forget(pod *corev1.Pod) {
+	r.Halt(pod)
+	r.cfg.Addresses.Release(string(pod.UID))
+}
+
+func (r *Runtime) work(ctx context.Context) {
+	for {
+		uid, closed := r.queue.Get()
+		if closed {
+			return
+		}
+		// After a conflict, the newer version is on its way through the watch.
+		if err := r.reconcile(ctx, uid); err != nil && !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
+			r.cfg.Log.Warn("updating a hollow pod failed", "uid", uid, "err", err)
+			r.queue.AddRateLimited(uid)
+		} else {
+			r.queue.Forget(uid)
+		}
+		r.queue.Done(uid)
+	}
+}
+
+// lookup assigns the address under the lock, so that it cannot follow Forget.
+func (r *Runtime) lookup(uid types.UID) (e entry, ip string, err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if e = r.pods[uid]; e.pod != nil {
+		ip, err = r.cfg.Addresses.Assign(string(uid))
+	}
+	return e, ip, err
+}
+
+func (r *Runtime) reconcile(ctx context.Context, uid types.UID) error {
+	e, ip, err := r.lookup(uid)
+	if e.pod == nil || err != nil {
+		return err
+	}
+	if podstatus.Terminal(e.pod) {
+		return podstatus.ConfirmDeletion(ctx, r.cfg.Client, e.pod)
+	}
+	s := step{pod: e.pod, timers: e.timers, backOff: r.cfg.BackOff}
+	report := podstatus.Report{HostIP: r.cfg.Addresses.Host(), PodIP: ip}
+	report.Containers, report.Finished = s.run()
+	if s.mistake != nil {
+		r.cfg.Events.Event(e.pod, corev1.EventTypeWarning, "InvalidAnnotation", s.mistake.Error())
+	}
+	if s.again > 0 {
+		r.queue.AddAfter(uid, s.again)
+	}
+	if updated := report.Apply(e.pod); updated != nil {
+		_, err = r.cfg.Client.CoreV1().Pods(updated.Namespace).UpdateStatus(ctx, updated, metav1.UpdateOptions{})
+	}
+	return err
+}

@@ -1,0 +1,67 @@
+package sandbox
+
+import (
+	"io"
+	"time"
+
+	"github.com/ballast/ballast/internal/dev/sandbox/controlplane"
+	"github.com/ballast/ballast/internal/dev/sandbox/hollow"
+	"github.com/ballast/ballast/internal/dev/sandbox/node"
+	"github.com/ballast/ballast/internal/dev/sandbox/process"
+)
+
+// These let callers do with one import.
+type (
+	// Node describes one node, or several alike.
+	Node = node.Spec
+	// Kind says whether a node runs processes.
+	Kind = node.Kind
+	// Image stands in for a container image on process nodes.
+	Image = process.Image
+	// Exit says how a container on a hollow node ends.
+	Exit = hollow.Exit
+	// Component is one of the control plane's programs.
+	Component = controlplane.Component
+	// Write is an entry of the audit log.
+	Write = controlplane.Write
+)
+
+// Kinds of node, the label that holds them, and the components.
+const (
+	Process   = node.Process
+	Hollow    = node.Hollow
+	KindLabel = node.KindLabel
+
+	Etcd              = controlplane.Etcd
+	APIServer         = controlplane.APIServer
+	Scheduler         = controlplane.Scheduler
+	ControllerManager = controlplane.ControllerManager
+)
+
+// Options configure a sandbox. The zero value gives a control plane with no nodes.
+type Options struct {
+	Nodes []Node
+	// Images are by name. A name without a tag matches every tag.
+	Images map[string]Image
+	// Binaries is a folder, "conda" or "modules". If empty, it comes from
+	// BALLAST_SANDBOX_BINARIES, or else is the quickest source at hand.
+	Binaries string
+	// Dir holds state and logs, and is kept. If empty, a temporary directory is
+	// used and removed.
+	Dir string
+	// Progress receives a line for each slow step. The default is standard error.
+	Progress io.Writer
+	// FeatureGates, such as "A=true,B=false", go to every Kubernetes component.
+	FeatureGates string
+	// Flags are added to a component's command line.
+	Flags map[Component][]string
+	// Audit turns on the log that Writes reads.
+	Audit bool
+	// NoMetrics leaves out metrics.k8s.io.
+	NoMetrics bool
+	// NodeMonitorGracePeriod is how long a silent node stays Ready, 50 s by
+	// default. Each node writes five heartbeats in that time.
+	NodeMonitorGracePeriod time.Duration
+	// BackOff is the first delay after a crash or a failed pull, 1 s by default.
+	BackOff time.Duration
+}

@@ -1,0 +1,91 @@
+package process
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/ballast/ballast/internal/dev/sandbox/container"
+)
+
+// containerSpec resolves all that one start of a container needs.
+func (w *worker) containerSpec(t *task) (container.Spec, error) {
+	image := w.r.image(t.Spec.Image)
+	declared, err := w.declaredEnv(t.Spec)
+	if err != nil {
+		return container.Spec{}, err
+	}
+	spec := container.Spec{Dir: cmp.Or(t.Spec.WorkingDir, "/"), Hostname: w.hostname(), Scratch: filepath.Join(w.dir, "root")}
+	env := w.imageEnv(image)
+	maps.Copy(env, declared)
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		spec.Env = append(spec.Env, name+"="+env[name])
+	}
+	if len(t.Spec.Command) == 0 {
+		spec.Argv = slices.Clone(image.Command)
+	}
+	for _, arg := range slices.Concat(t.Spec.Command, t.Spec.Args) {
+		spec.Argv = append(spec.Argv, expand(arg, declared))
+	}
+	if len(spec.Argv) == 0 {
+		return spec, fmt.Errorf("no command: the sandbox pulls no images, so give one to the container or to its stand-in for %s", t.Spec.Image)
+	}
+	spec.Mounts, err = w.mounts(t, image)
+	return spec, err
+}
+
+func (w *worker) hostname() string {
+	name := cmp.Or(w.pod.Spec.Hostname, w.pod.Name)
+	return strings.TrimRight(name[:min(len(name), 63)], "-.")
+}
+
+// mounts lists the pod's own last, so that they win over the others.
+func (w *worker) mounts(t *task, image Image) ([]container.Mount, error) {
+	if err := os.WriteFile(w.messagePath(t), nil, 0o644); err != nil {
+		return nil, err
+	}
+	mounts := []container.Mount{
+		{Source: filepath.Join(w.dir, "shm"), Target: "/dev/shm", Volume: true},
+		{Source: w.messagePath(t), Target: t.Spec.TerminationMessagePath},
+	}
+	for _, name := range []string{"hosts", "hostname", "resolv.conf", "nsswitch.conf"} {
+		mounts = append(mounts, container.Mount{Source: filepath.Join(w.dir, name), Target: "/etc/" + name})
+	}
+	// The C library would ask the host's name cache before it read any file.
+	if _, err := os.Stat("/var/run/nscd"); err == nil {
+		mounts = append(mounts, container.Mount{Source: filepath.Join(w.dir, "empty"), Target: "/var/run/nscd"})
+	}
+	for source, target := range image.Mounts {
+		mounts = append(mounts, container.Mount{Source: source, Target: target})
+	}
+	for _, m := range t.Spec.VolumeMounts {
+		source := w.volumes[m.Name]
+		subPath := m.SubPath
+		if m.SubPathExpr != "" {
+			env, err := w.declaredEnv(t.Spec)
+			if err != nil {
+				return nil, err
+			}
+			subPath = expand(m.SubPathExpr, env)
+		}
+		if subPath != "" {
+			if !filepath.IsLocal(subPath) {
+				return nil, fmt.Errorf("subPath %q leaves volume %s", subPath, m.Name)
+			}
+			source = filepath.Join(source, subPath)
+			if _, err := os.Stat(source); errors.Is(err, fs.ErrNotExist) {
+				if err := os.MkdirAll(source, 0o755); err != nil {
+					return nil, err
+				}
+			}
+		}
+		mounts = append(mounts, container.Mount{Source: source, Target: m.MountPath, ReadOnly: m.ReadOnly || w.readOnly(m.Name), Volume: true})
+	}
+	return mounts, nil
+}

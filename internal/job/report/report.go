@@ -1,0 +1,67 @@
+// Package report holds what the controller tells the autoscaler about a job. The
+// autoscaler reads a job's spec, its pods and this report, and never its status.
+package report
+
+import (
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"github.com/ballast/ballast/internal/job/podspec"
+	v1 "github.com/ballast/ballast/pkg/apis/paddlepaddle/v1"
+)
+
+// Report is how a job stands. Its receiver may keep it, and nobody changes it.
+type Report struct {
+	// Ended says that the job has succeeded, failed or timed out.
+	Ended bool
+	// Size is the grant that the controller has stored, or 0 if the job is not
+	// admitted. A new leader starts from it.
+	Size int32
+	// Started says that the job has trained since it was created or resumed.
+	Started bool
+	// Training names the trainers that train now.
+	Training []string
+	// Succeeded holds the slots, such as trainer-0, that need no pod any more.
+	Succeeded []string
+	// Held says that an optional feature keeps the controller from creating pods.
+	Held bool
+	// RetryTime is when the controller creates the pods that it holds back after a
+	// failure. It is zero if there are none.
+	RetryTime time.Time
+	// Progress holds the job's speeds and what a resize costs it, if its script
+	// reports any.
+	Progress *v1.Progress
+}
+
+// Restore returns the part of a job's latest report that its status keeps. It
+// stands in while no controller has reported: on a standby, in a new leader's first
+// pass, and in the kubectl plugin. Held is always false in it, and Training is empty
+// unless the job is collective.
+func Restore(job *v1.TrainingJob) Report {
+	status := &job.Status
+	report := Report{
+		Ended:     status.Phase.Finished(),
+		Started:   status.StartTime != nil,
+		Succeeded: status.Succeeded,
+		Progress:  status.Progress,
+	}
+	if meta.IsStatusConditionTrue(status.Conditions, v1.ConditionAdmitted) {
+		report.Size = max(status.Trainers.Granted, 1)
+	}
+	if status.Generation != nil {
+		for _, member := range status.Generation.Members {
+			report.Training = append(report.Training, member.Pod)
+		}
+	}
+	if status.RetryTime != nil {
+		report.RetryTime = status.RetryTime.Time
+	}
+	return report
+}
+
+// Finishing reports whether a trainer has succeeded, so that the work is running out.
+func (r *Report) Finishing() bool {
+	return slices.ContainsFunc(r.Succeeded, func(slot string) bool { return podspec.ParseSlot(slot).Role == v1.RoleTrainer })
+}
