@@ -7,6 +7,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/ballast/ballast/internal/agent/client"
 	"github.com/ballast/ballast/internal/agent/protocol"
 )
 
@@ -57,7 +58,7 @@ func (a *agent) follow(ctx context.Context, peer protocol.Member, q question) *p
 		a.mu.Lock()
 		request.Envelope = a.envelope
 		a.mu.Unlock()
-		report, err := protocol.Call(ctx, peer, a.Config.Port, request)
+		report, err := client.Call(ctx, peer, a.Config.Port, request)
 		if err == nil {
 			if q.settled(report) {
 				return report

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/ballast/ballast/internal/agent/client"
 	"github.com/ballast/ballast/internal/agent/protocol"
 )
 
@@ -102,7 +103,7 @@ func (k *link) run(ctx context.Context, endpoint protocol.Endpoint, changed func
 		k.interrupt = interrupt
 		k.mu.Unlock()
 
-		report, err := protocol.Call(call, protocol.Member{UID: string(endpoint.UID), IP: endpoint.IP}, endpoint.Port, request)
+		report, err := client.Call(call, protocol.Member{UID: string(endpoint.UID), IP: endpoint.IP}, endpoint.Port, request)
 		after = 0
 		if call.Err() == nil && k.record(report, err) {
 			changed()
