@@ -3,7 +3,6 @@ package v1
 import (
 	"cmp"
 	"regexp"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
@@ -59,16 +58,8 @@ func (s *TrainingJobSpec) defaultFramework() {
 		}
 	}
 	s.Framework.Name = cmp.Or(s.Framework.Name, Paddle)
-	switch {
-	case s.HasAgent():
-	case s.LocalJob:
-		s.Framework.Type = TypeLocal
-	case s.IsNCCL && s.Framework.Type != TypeLocal:
-		s.Framework.Type = TypeNCCL
-	case s.Framework.Type == "":
-		s.Framework.Type = TypeMulti
-	}
-	s.FaultTolerant = s.FaultTolerant || s.Framework.Type == TypeCollective
+	s.Framework.Type = s.jobType()
+	s.FaultTolerant = s.toleratesFaults()
 }
 
 func (s *TrainingJobSpec) foldSpellings() {
@@ -76,13 +67,13 @@ func (s *TrainingJobSpec) foldSpellings() {
 	s.SchedulerName = cmp.Or(s.Annotations.Scheduler, s.SchedulerName)
 	s.Passes = cmp.Or(s.Passes, s.Trainer.Passes, 1)
 	s.HostNetwork = s.HostNetwork || s.HostNetworkAlias
-	s.VolumeMounts, s.VolumeMountsAlias = append(s.VolumeMounts, s.VolumeMountsAlias...), nil
+	s.VolumeMounts = append(s.VolumeMounts, s.VolumeMountsAlias...)
+	s.VolumeMountsAlias = nil
 }
 
 func (s *TrainingJobSpec) defaultRoles() {
 	trainer := &s.Trainer
-	trainer.MinInstance = max(trainer.MinInstance, 1)
-	trainer.MaxInstance = cmp.Or(trainer.MaxInstance, trainer.MinInstance)
+	trainer.MinInstance, trainer.MaxInstance = trainer.bounds()
 	if trainer.Launcher == "" {
 		trainer.Launcher = LauncherNone
 		if launcherCommand.MatchString(trainer.Entrypoint) {
@@ -90,19 +81,15 @@ func (s *TrainingJobSpec) defaultRoles() {
 		}
 	}
 
-	kind := s.Framework.Type
-	if kind != TypePS && kind != TypeMulti {
+	if s.hasRole(RolePserver) {
+		s.Pserver.MinInstance = ptr.To(s.Replicas(RolePserver))
+	} else {
 		s.Pserver = nil
 	}
-	if s.Pserver != nil {
-		s.Pserver.MinInstance = cmp.Or(s.Pserver.MinInstance, ptr.To[int32](1))
-	}
-	switch {
-	case kind == TypePS && s.Framework.Name == TensorFlow:
-	case s.HasAgent() || kind == TypeLocal || !s.FaultTolerant:
+	if s.hasRole(RoleMaster) {
+		s.Master = cmp.Or(s.Master, &MasterSpec{})
+	} else {
 		s.Master = nil
-	case s.Master == nil:
-		s.Master = &MasterSpec{}
 	}
 
 	for _, name := range Roles() {
@@ -112,7 +99,7 @@ func (s *TrainingJobSpec) defaultRoles() {
 		}
 		renameRetiredGPU(role.Resources.Requests)
 		renameRetiredGPU(role.Resources.Limits)
-		if kind == TypePS {
+		if s.Framework.Type == TypePS {
 			role.Entrypoint = cmp.Or(role.Entrypoint, trainer.Entrypoint)
 		}
 	}
@@ -145,38 +132,4 @@ func (s *TrainingJobSpec) Role(role Role) *RoleSpec {
 		return s.Evaluator
 	}
 	return nil
-}
-
-// Replicas returns how many pods of a role a defaulted spec needs to start.
-func (s *TrainingJobSpec) Replicas(role Role) int32 {
-	switch {
-	case s.Role(role) == nil:
-		return 0
-	case role == RoleTrainer:
-		return s.Sizes()[0]
-	case role == RolePserver:
-		return *s.Pserver.MinInstance
-	}
-	return 1
-}
-
-// Sizes returns, in ascending order, every number of trainers with which a
-// defaulted spec can run. There is always one; with more the job is elastic.
-func (s *TrainingJobSpec) Sizes() []int32 {
-	if s.Framework.Type == TypeLocal {
-		return []int32{1}
-	}
-	var sizes []int32
-	for n := s.Trainer.MinInstance; n <= min(s.Trainer.MaxInstance, MaxTrainers); n++ {
-		if len(s.Trainer.Sizes) == 0 || slices.Contains(s.Trainer.Sizes, n) {
-			sizes = append(sizes, n)
-		}
-	}
-	switch {
-	case len(sizes) == 0:
-		return []int32{s.Trainer.MinInstance}
-	case !s.FaultTolerant || s.Framework.Type == TypePS:
-		return sizes[:1]
-	}
-	return sizes
 }
