@@ -60,7 +60,7 @@ func (c cluster) job(shape, lo, hi int, on ...int) *Job {
 }
 
 func (c cluster) run(j *Job, node int) {
-	j.Trainers = append(j.Trainers, Trainer{fmt.Sprint("t", len(j.Trainers)), node})
+	j.Trainers = append(j.Trainers, Trainer{Name: fmt.Sprint("t", len(j.Trainers)), Node: node, Trains: true})
 	j.Current++
 	addAmounts(c.Nodes[node].Requested, c.Shapes[j.Shape].Requests, 1)
 	for _, a := range c.Shapes[j.Shape].Charges {
@@ -77,4 +77,21 @@ func (c cluster) hasRoom(node, shape int) bool {
 
 func (c cluster) waiter(shape int, priority int32) {
 	c.PendingPods = append(c.PendingPods, PendingPod{Pod: Pod{shape, Unplaced}, Priority: priority})
+}
+
+// stuck marks the job's trainers with those numbers as not training, which moves them
+// to the end of its list.
+func stuck(j *Job, numbers ...int) {
+	for _, number := range numbers {
+		j.Trainers[number].Trains = false
+	}
+	slices.SortStableFunc(j.Trainers, trainingFirst)
+}
+
+func names(trainers []Trainer) []string {
+	var names []string
+	for _, t := range trainers {
+		names = append(names, t.Name)
+	}
+	return names
 }

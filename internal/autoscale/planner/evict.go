@@ -14,11 +14,15 @@ type claimKind struct {
 // resident counts a job's pinned trainers on one node.
 type resident struct {
 	job, count int
+	// training is how many of them train.
+	training int
 }
 
 // loss orders the ways of making room.
 type loss struct {
-	// cost is the share of the cluster that stops training.
+	// training is the share of the cluster that stops training.
+	training float64
+	// cost also counts the trainers that do not train.
 	cost float64
 	// fulfilment is that of the least fulfilled job to lose a trainer.
 	fulfilment float64
@@ -27,7 +31,8 @@ type loss struct {
 }
 
 func (a loss) compare(b loss) int {
-	return cmp.Or(cmp.Compare(a.cost, b.cost), cmp.Compare(b.fulfilment, a.fulfilment), a.seniority-b.seniority)
+	return cmp.Or(cmp.Compare(a.training, b.training), cmp.Compare(a.cost, b.cost),
+		cmp.Compare(b.fulfilment, a.fulfilment), a.seniority-b.seniority)
 }
 
 // claim books one pod, on free room if there is any and else on the node that
@@ -56,71 +61,84 @@ func (r *round) cheapestNode(p *newPod, ok func(node int) bool) (node int, victi
 	r.indexResidents()
 	node = Unplaced
 	var least loss
-	var scratch []int
 	free := make([]int64, r.width)
 	for _, n := range r.s.Pools[p.shape.Pool] {
 		if len(r.residents[n]) == 0 || ok != nil && !ok(n) {
 			continue
 		}
 		copy(free, r.row(r.room.free, n))
-		if scratch = r.victimsOn(n, p, free, scratch[:0]); len(scratch) == 0 {
+		here := r.victimsOn(n, p, free)
+		if len(here) == 0 {
 			continue
 		}
-		l := r.lossOf(scratch)
-		if node != Unplaced && l.compare(loss{least.cost, least.fulfilment, 0}) > 0 {
+		l := r.lossOf(here)
+		if node != Unplaced && l.compare(loss{least.training, least.cost, least.fulfilment, 0}) > 0 {
 			continue
 		}
-		for _, job := range scratch {
-			l.seniority += r.jobs[job].pinned - 1 - r.newestOn(job, n)
+		for _, v := range here {
+			l.seniority += v.count * (r.jobs[v.job].pinned - 1 - r.newestOn(v.job, n))
 		}
 		if node == Unplaced || l.compare(least) < 0 {
-			node, least, victims = n, l, append(victims[:0], scratch...)
+			node, least, victims = n, l, nil
+			for _, v := range here {
+				victims = append(victims, slices.Repeat([]int{v.job}, v.count)...)
+			}
 		}
 	}
 	return node, victims
 }
 
-// victimsOn takes all that may go, then spares whom it can, dearest first.
-func (r *round) victimsOn(node int, p *newPod, free []int64, victims []int) []int {
+// victimsOn returns the trainers that must leave the node for the pod to fit, by job.
+func (r *round) victimsOn(node int, p *newPod, free []int64) []resident {
+	var candidates []resident
 	for _, res := range r.residents[node] {
-		if j := &r.s.Jobs[res.job]; j.Priority <= p.priority {
-			for range min(res.count, r.jobs[res.job].pinned-j.Min) {
-				victims = append(victims, res.job)
-				addAmounts(free, r.s.Shapes[j.Shape].Requests, 1)
-			}
+		j, st := &r.s.Jobs[res.job], &r.jobs[res.job]
+		if j.Priority > p.priority {
+			continue
 		}
+		surplus := st.pinned - j.Min
+		stuck := min(res.count-res.training, surplus)
+		training := min(res.training, surplus-stuck, max(st.training-j.Min, 0))
+		candidates = append(candidates, slices.Repeat([]resident{{res.job, 1, 1}}, training)...)
+		candidates = append(candidates, slices.Repeat([]resident{{res.job, 1, 0}}, stuck)...)
+		addAmounts(free, r.s.Shapes[j.Shape].Requests, int64(training+stuck))
 	}
 	if !covers(free, p.shape.Requests) {
-		return victims[:0]
+		return nil
 	}
-	slices.SortStableFunc(victims, func(a, b int) int {
-		x, y := &r.s.Jobs[a], &r.s.Jobs[b]
-		return cmp.Or(cmp.Compare(y.Priority, x.Priority), cmp.Compare(r.cost[y.Shape], r.cost[x.Shape]),
-			cmp.Compare(r.fulfilment(a), r.fulfilment(b)))
+	slices.SortStableFunc(candidates, func(a, b resident) int {
+		x, y := &r.s.Jobs[a.job], &r.s.Jobs[b.job]
+		return cmp.Or(cmp.Compare(y.Priority, x.Priority), b.training-a.training, cmp.Compare(r.cost[y.Shape], r.cost[x.Shape]),
+			cmp.Compare(r.fulfilment(a.job), r.fulfilment(b.job)))
 	})
-	needed := victims[:0]
-	for _, job := range victims {
-		requests := r.s.Shapes[r.s.Jobs[job].Shape].Requests
-		if addAmounts(free, requests, -1); !covers(free, p.shape.Requests) {
-			addAmounts(free, requests, 1)
-			needed = append(needed, job)
+	var needed []resident
+	for _, c := range candidates {
+		requests := r.s.Shapes[r.s.Jobs[c.job].Shape].Requests
+		addAmounts(free, requests, -1)
+		if covers(free, p.shape.Requests) {
+			continue
+		}
+		addAmounts(free, requests, 1)
+		if i := slices.IndexFunc(needed, func(v resident) bool { return v.job == c.job }); i >= 0 {
+			needed[i].count++
+			needed[i].training += c.training
+		} else {
+			needed = append(needed, c)
 		}
 	}
 	return needed
 }
 
 // lossOf counts what each job falls by, which with accepted sizes can be more
-// than the trainers evicted. A job's victims are adjacent.
-func (r *round) lossOf(victims []int) loss {
+// than the trainers evicted.
+func (r *round) lossOf(victims []resident) loss {
 	l := loss{fulfilment: 2}
-	for from, to := 0, 0; from < len(victims); from = to {
-		job := victims[from]
-		for to < len(victims) && victims[to] == job {
-			to++
-		}
-		j, size := &r.s.Jobs[job], r.jobs[job].pinned
-		l.cost += r.cost[j.Shape] * float64(j.Floor(size)-j.Floor(size-(to-from)))
-		l.fulfilment = min(l.fulfilment, r.fulfilment(job))
+	for _, v := range victims {
+		j, st := &r.s.Jobs[v.job], &r.jobs[v.job]
+		before, after := j.Floor(st.pinned), j.Floor(st.pinned-v.count)
+		l.training += r.cost[j.Shape] * float64(min(st.training, before)-min(st.training-v.training, after))
+		l.cost += r.cost[j.Shape] * float64(before-after)
+		l.fulfilment = min(l.fulfilment, r.fulfilment(v.job))
 	}
 	return l
 }
@@ -143,6 +161,10 @@ func (r *round) indexResidents() {
 					on = append(on, resident{job: i})
 				}
 				on[len(on)-1].count++
+				if t.Trains {
+					on[len(on)-1].training++
+					r.jobs[i].training++
+				}
 				r.residents[t.Node] = on
 			}
 		}
@@ -168,23 +190,33 @@ func (r *round) evict(job, node int, cause Cause) {
 		st.cause = cause
 	}
 	r.lift(node, &r.s.Shapes[r.s.Jobs[job].Shape], false)
-	r.countResident(job, node, -1)
+	r.countResident(job, st.trainers[st.pinned], -1)
 }
 
 // unevict undoes the job's latest eviction.
 func (r *round) unevict(job int) {
 	j, st := &r.s.Jobs[job], &r.jobs[job]
 	t := st.trainers[st.pinned]
+	if t.Trains {
+		// It goes back ahead of those that do not train.
+		copy(st.trainers[st.training+1:], st.trainers[st.training:st.pinned])
+		st.trainers[st.training] = t
+	}
 	st.pinned++
 	st.evicted--
 	r.put(t.Node, &r.s.Shapes[j.Shape], false)
-	r.countResident(job, t.Node, 1)
+	r.countResident(job, t, 1)
 	if st.evicted == 0 {
 		st.trainers, st.cause = j.Trainers, NotShrunk
 	}
 }
 
-func (r *round) countResident(job, node, delta int) {
-	on := r.residents[node]
-	on[slices.IndexFunc(on, func(res resident) bool { return res.job == job })].count += delta
+func (r *round) countResident(job int, t Trainer, delta int) {
+	on := r.residents[t.Node]
+	res := &on[slices.IndexFunc(on, func(res resident) bool { return res.job == job })]
+	res.count += delta
+	if t.Trains {
+		res.training += delta
+		r.jobs[job].training += delta
+	}
 }

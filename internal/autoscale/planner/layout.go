@@ -24,6 +24,8 @@ type layout struct {
 	cost []float64
 	// order lists jobs by priority, then age.
 	order []int
+	// allTrain says, by job, that none of its trainers is stuck.
+	allTrain []bool
 }
 
 type cell struct {
@@ -42,6 +44,7 @@ func newLayout(s *Snapshot) *layout {
 	l.order = make([]int, len(s.Jobs))
 	for i := range l.order {
 		l.order[i] = i
+		l.allTrain = append(l.allTrain, !slices.ContainsFunc(s.Jobs[i].Trainers, func(t Trainer) bool { return !t.Trains }))
 	}
 	slices.SortStableFunc(l.order, func(a, b int) int { return cmp.Compare(s.Jobs[b].Priority, s.Jobs[a].Priority) })
 	return l

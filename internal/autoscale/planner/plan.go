@@ -111,6 +111,11 @@ func movesTrainers(before, after *Snapshot) bool {
 		if gone > 0 && len(after.Jobs[i].Trainers) > len(before.Jobs[i].Trainers)-gone {
 			return true
 		}
+		trains := func(t Trainer) bool { return t.Trains }
+		stuck := func(t Trainer) bool { return !t.Trains }
+		if slices.ContainsFunc(removed(&before.Jobs[i], &after.Jobs[i]), trains) && slices.ContainsFunc(after.Jobs[i].Trainers, stuck) {
+			return true
+		}
 	}
 	return false
 }

@@ -189,7 +189,7 @@ func TestWaitingPodGetsTheNodeThatLosesLeast(t *testing.T) {
 	plan := Make(c.Snapshot, sharing.Fulfilment{})
 	assert.Equal(t, 2, plan.Outcome.PendingPods[0].Node)
 	assert.Empty(t, plan.Jobs[0].Remove)
-	assert.Equal(t, []Trainer{{"t1", 2}}, plan.Jobs[1].Remove)
+	assert.Equal(t, []Trainer{{"t1", 2, true}}, plan.Jobs[1].Remove)
 	assert.Equal(t, ForPod, plan.Jobs[1].Cause)
 }
 
@@ -198,7 +198,7 @@ func TestOldestTrainerGoesIfOnlyItsNodeWillDo(t *testing.T) {
 	c.nodes(2, 4, 0)
 	c.job(c.shape(4, 0), 1, 2, 0, 1)
 	c.waiter(c.shape(2, 0, 0), 0)
-	assert.Equal(t, []Trainer{{"t0", 0}}, Make(c.Snapshot, sharing.Fulfilment{}).Jobs[0].Remove)
+	assert.Equal(t, []Trainer{{"t0", 0, true}}, Make(c.Snapshot, sharing.Fulfilment{}).Jobs[0].Remove)
 }
 
 func TestRebalancingMovesNoTrainerThatCanStay(t *testing.T) {
@@ -210,7 +210,7 @@ func TestRebalancingMovesNoTrainerThatCanStay(t *testing.T) {
 	c.job(shape, 1, 9, 2)
 	plan := Make(c.Snapshot, sharing.Fulfilment{})
 	assert.Equal(t, Decision{Trainers: 3, Desired: 3, Limit: Limit{AtTarget, cpu}}, plan.Jobs[0])
-	assert.Equal(t, []Trainer{{"t3", 2}, {"t4", 2}}, plan.Jobs[1].Remove)
+	assert.Equal(t, []Trainer{{"t3", 2, true}, {"t4", 2, true}}, plan.Jobs[1].Remove)
 	assert.Equal(t, ForShare, plan.Jobs[1].Cause)
 	assert.Equal(t, 3, plan.Jobs[2].Desired)
 }

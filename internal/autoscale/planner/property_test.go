@@ -63,6 +63,15 @@ func randomCluster(t *rapid.T) *Snapshot {
 			}
 		}
 		j.Current = size
+		if n(0, 1) == 1 {
+			var numbers []int
+			for number := range j.Trainers {
+				if n(0, 2) == 2 {
+					numbers = append(numbers, number)
+				}
+			}
+			stuck(j, numbers...)
+		}
 	}
 	for range n(0, 3) {
 		c.waiter(shape(false), int32(n(-1, 1)))
@@ -71,10 +80,12 @@ func randomCluster(t *rapid.T) *Snapshot {
 }
 
 func forRandomPlans(t *testing.T, check func(t *rapid.T, s *Snapshot, p sharing.Policy, plan *Plan)) {
-	rapid.Check(t, func(t *rapid.T) {
-		s, p := randomCluster(t), rapid.SampledFrom(sharing.All()).Draw(t, "policy")
-		check(t, s, p, Make(s, p))
-	})
+	for name, cluster := range map[string]func(*rapid.T) *Snapshot{"mixed": randomCluster, "crowded": crowdedCluster} {
+		t.Run(name, rapid.MakeCheck(func(t *rapid.T) {
+			s, p := cluster(t), rapid.SampledFrom(sharing.All()).Draw(t, "policy")
+			check(t, s, p, Make(s, p))
+		}))
+	}
 }
 
 func TestGrantsAreAcceptedSizes(t *testing.T) {
@@ -172,5 +183,89 @@ func TestPlanningOnTheOutcomeChangesNothing(t *testing.T) {
 			require.Equal(t, d.Desired, d.Trainers)
 			require.Empty(t, d.Remove)
 		}
+	})
+}
+
+func countTraining(trainers []Trainer) int {
+	count := 0
+	for _, tr := range trainers {
+		if tr.Trains {
+			count++
+		}
+	}
+	return count
+}
+
+// crowdedCluster is a full cluster of one pool, in which many trainers are stuck and
+// something always needs room.
+func crowdedCluster(t *rapid.T) *Snapshot {
+	n := func(lo, hi int) int { return rapid.IntRange(lo, hi).Draw(t, "n") }
+	c := newCluster(float64(n(7, 10)) / 10)
+	c.nodes(n(2, 5), 4, 0)
+	c.Steady = n(0, 1) == 1
+	for range n(1, 3) {
+		j := c.job(c.shape(int64(n(1, 2)), 0), n(1, 3), 8)
+		var numbers []int
+		for range j.Max {
+			node := n(0, len(c.Nodes)-1)
+			if !c.hasRoom(node, j.Shape) {
+				continue
+			}
+			if n(0, 2) == 0 {
+				numbers = append(numbers, len(j.Trainers))
+			}
+			c.run(j, node)
+		}
+		stuck(j, numbers...)
+		j.Current = max(j.Current, j.Min)
+		if j.Current > j.Min && n(0, 2) == 2 {
+			j.Sizes, j.Max = []int{j.Min, j.Current}, j.Current
+		}
+	}
+	for range n(0, 2) {
+		c.job(c.shape(int64(n(1, 4)), 0), n(1, 4), 4)
+	}
+	for range n(1, 3) {
+		c.waiter(c.shape(int64(n(1, 4)), 0, n(0, len(c.Nodes)-1)), 0)
+	}
+	c.Quotas = []Quota{{Name: "unused"}}
+	return c.Snapshot
+}
+
+func TestTrainersThatTrainStayUpToTheMinimum(t *testing.T) {
+	forRandomPlans(t, func(t *rapid.T, s *Snapshot, _ sharing.Policy, plan *Plan) {
+		for i, d := range plan.Jobs {
+			j := &s.Jobs[i]
+			training := countTraining(j.Trainers)
+			if training < len(j.Trainers) {
+				require.GreaterOrEqual(t, training-countTraining(d.Remove), min(training, j.Min))
+			}
+			require.True(t, slices.IsSortedFunc(plan.Outcome.Jobs[i].Trainers, trainingFirst))
+		}
+	})
+}
+
+func TestNoStuckTrainerStaysOnANodeThatOneWhichTrainsLeaves(t *testing.T) {
+	forRandomPlans(t, func(t *rapid.T, s *Snapshot, _ sharing.Policy, plan *Plan) {
+		for i, d := range plan.Jobs {
+			for _, tr := range s.Jobs[i].Trainers {
+				if tr.Trains || slices.Contains(d.Remove, tr) {
+					continue
+				}
+				require.False(t, slices.ContainsFunc(d.Remove, func(gone Trainer) bool { return gone.Trains && gone.Node == tr.Node }))
+			}
+		}
+	})
+}
+
+func TestALowerTargetTakesTrainersFromTheEndOfTheirOrder(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		s, p := crowdedCluster(t), rapid.SampledFrom(sharing.All()).Draw(t, "policy")
+		s.PendingPods = nil
+		s.Jobs = slices.DeleteFunc(s.Jobs, func(j Job) bool { return len(j.Trainers) == 0 })
+		s.Jobs = s.Jobs[:1]
+		s.Resources[cpu].Target = float64(rapid.IntRange(1, 9).Draw(t, "tenths")) / 10
+		trainers, d := s.Jobs[0].Trainers, Make(s, p).Jobs[0]
+		require.Equal(t, names(trainers[min(d.Desired, len(trainers)):]), names(d.Remove))
 	})
 }

@@ -29,6 +29,8 @@ type jobState struct {
 	// trainers are the job's present ones; those before pinned are on their nodes.
 	trainers []Trainer
 	pinned   int
+	// training is how many pinned trainers train. It is counted with the residents.
+	training int
 	// minimum and others are new pods for what the job's minimum lacked.
 	minimum, others []*newPod
 	// won are the trainers above the minimum, in the order won.
@@ -93,13 +95,14 @@ func (r *round) drop(p *newPod) {
 
 // outcome returns the cluster as the round leaves it.
 func (r *round) outcome() (o outcome, changed bool) {
+	r.replaceStuckTrainers()
 	s := *r.s
 	s.Steady = s.Steady && !r.admitted
 	s.Jobs, s.PendingPods = slices.Clone(s.Jobs), slices.Clone(s.PendingPods)
 	o = outcome{snapshot: &s, limits: make([]Limit, len(s.Jobs))}
 	for i := range s.Jobs {
 		o.limits[i] = r.jobs[i].limit
-		changed = r.jobs[i].writeTo(&s.Jobs[i]) || changed
+		changed = r.jobs[i].writeTo(&s.Jobs[i], r.allTrain[i]) || changed
 	}
 	for i, n := range r.waiters {
 		changed = changed || s.PendingPods[i].Node != n
@@ -137,7 +140,7 @@ func leaving(s *Snapshot) bool {
 		slices.ContainsFunc(s.Quotas, func(q Quota) bool { return q.Leaving != 0 })
 }
 
-func (st *jobState) writeTo(j *Job) (changed bool) {
+func (st *jobState) writeTo(j *Job, newOnesTrain bool) (changed bool) {
 	if !st.started {
 		return false
 	}
@@ -153,16 +156,17 @@ func (st *jobState) writeTo(j *Job) (changed bool) {
 	var added []Trainer
 	for _, p := range st.minimum {
 		if placed(p) {
-			added = append(added, Trainer{Node: p.node})
+			added = append(added, Trainer{Node: p.node, Trains: newOnesTrain})
 		}
 	}
 	for _, e := range st.won {
 		if e.pod != nil {
-			added = append(added, Trainer{Node: e.pod.node})
+			added = append(added, Trainer{Node: e.pod.node, Trains: newOnesTrain})
 		} else {
 			kept = append(kept, st.trainers[e.index])
 		}
 	}
+	slices.SortStableFunc(kept, trainingFirst)
 	j.Trainers = append(kept, added...)
 	j.Others = slices.Clone(j.Others)
 	next := 0
@@ -176,3 +180,42 @@ func (st *jobState) writeTo(j *Job) (changed bool) {
 }
 
 func placed(p *newPod) bool { return p.node != Unplaced }
+
+func trainingFirst(a, b Trainer) int {
+	switch {
+	case a.Trains == b.Trains:
+		return 0
+	case a.Trains:
+		return -1
+	}
+	return 1
+}
+
+// replaceStuckTrainers keeps a trainer that trains, and was to leave, in place of
+// one that does not train, wherever its node turns out to have room for it.
+func (r *round) replaceStuckTrainers() {
+	for _, i := range r.order {
+		if r.allTrain[i] {
+			continue
+		}
+		j, st := &r.s.Jobs[i], &r.jobs[i]
+		shape := &r.s.Shapes[j.Shape]
+		for index := st.pinned; index < len(st.trainers); index++ {
+			if !st.trainers[index].Trains || slices.Contains(st.won, extra{index: index}) {
+				continue
+			}
+			for k, e := range slices.Backward(st.won) {
+				if e.pod != nil || st.trainers[e.index].Trains {
+					continue
+				}
+				r.lift(st.trainers[e.index].Node, shape, true)
+				node := st.trainers[index].Node
+				if _, over := r.overTarget(r.cellOf[node], shape, true); !over && r.room.fits(node, shape) {
+					st.won[k].index = index
+				}
+				r.put(st.trainers[st.won[k].index].Node, shape, true)
+				break
+			}
+		}
+	}
+}

@@ -15,7 +15,7 @@ import (
 var byWorth = []sharing.Policy{sharing.Throughput{}, sharing.Fair{}}
 
 // share returns the sizes that the planner gives to jobs on so many GPUs.
-func share(p sharing.Policy, gpus int, jobs ...policy.Job) []int {
+func share(p sharing.Policy, gpus int, jobs ...sharing.Job) []int {
 	s := &planner.Snapshot{
 		Resources: []planner.Resource{{Name: "gpu", Target: 1, Whole: true}},
 		Nodes:     []planner.Node{{Allocatable: []int64{int64(gpus)}, Requested: []int64{0}}},

@@ -63,7 +63,12 @@ func (s *simulation) carryOut(plan *planner.Plan, jobs []*job) {
 	for i, j := range jobs {
 		if to := plan.Outcome.Jobs[i].Trainers; len(to) != len(j.trainers) || len(plan.Jobs[i].Remove) > 0 {
 			s.cluster.move(j.trainers, to)
-			j.resize(s.now, s.ResizeCost, slices.Clone(to))
+			// No simulated trainer gets stuck: all of a job's trainers pause and train together.
+			to = slices.Clone(to)
+			for k := range to {
+				to[k].Trains = true
+			}
+			j.resize(s.now, s.ResizeCost, to)
 		}
 	}
 	s.background.hold(plan.Outcome.PendingPods, s.now+s.ResizeCost)
