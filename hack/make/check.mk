@@ -11,7 +11,7 @@ $(GOLANGCI_LINT):
 	@echo "Building golangci-lint (once; about 2 minutes)"
 	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/$(notdir $(@D))
 
-.PHONY: generate generate-api check-generated lint test test-unit test-e2e test-frameworks fuzz
+.PHONY: generate generate-api check-generated lint test test-unit test-compat test-e2e test-frameworks fuzz
 
 generate: generate-api ## Write the generated files afresh
 
@@ -32,11 +32,14 @@ lint: $(GOLANGCI_LINT) ## Run golangci-lint, ruff and mypy
 	env=$$(hack/python-env.sh hack/requirements-lint.txt) && "$$env/bin/ruff" check . && "$$env/bin/ruff" format --check . && \
 	  for source in sdk/python/ballast.py example/*/*.py; do "$$env/bin/mypy" "$$source" || exit; done
 
-test: test-unit test-e2e ## Run the unit and end-to-end tests (about 10 minutes; RACE=1 adds the race detector)
+test: test-unit test-compat test-e2e ## Run the unit, compatibility and end-to-end tests (about 10 minutes; RACE=1 adds the race detector)
 
 # The race detector needs a C compiler. End to end, it goes into the operator.
 test-unit:
 	$(if $(RACE),CGO_ENABLED=1 go test -race,go test) -vet=off $$(go list ./... | grep -v '/test/')
+
+test-compat: ## Check that all that was released still works (about a minute)
+	BALLAST_TEST_RACE=$(RACE) go test -vet=off -count=1 -timeout=30m ./test/compat
 
 test-e2e:
 	BALLAST_TEST_RACE=$(RACE) go test -vet=off -count=1 -timeout=30m ./test/e2e/...
