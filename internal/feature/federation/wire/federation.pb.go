@@ -209,7 +209,7 @@ const file_federation_proto_rawDesc = "" +
 	"knows_done\x18\a \x01(\bR\tknowsDone2S\n" +
 	"\n" +
 	"Federation\x12E\n" +
-	"\bDescribe\x12\x1c.ballast.federation.v1.Query\x1a\x1b.ballast.federation.v1.HalfB;Z9github.com/ballast/ballast/internal/federation/wireb\x06proto3"
+	"\bDescribe\x12\x1c.ballast.federation.v1.Query\x1a\x1b.ballast.federation.v1.HalfBCZAgithub.com/ballast/ballast/internal/feature/federation/wireb\x06proto3"
 
 var (
 	file_federation_proto_rawDescOnce sync.Once
