@@ -380,7 +380,7 @@ subjects:
     namespace: "ballast-system"
 
 ---
-# Source: ballast/templates/bulletin.yaml
+# Source: ballast/templates/public-settings.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
@@ -404,9 +404,11 @@ rules:
     - configmaps
     verbs:
     - get
+    - list
+    - watch
     - update
 ---
-# Source: ballast/templates/bulletin.yaml
+# Source: ballast/templates/public-settings.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
@@ -467,7 +469,7 @@ rules:
     - get
     - update
 ---
-# Source: ballast/templates/bulletin.yaml
+# Source: ballast/templates/public-settings.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
@@ -485,7 +487,7 @@ subjects:
     name: "ballast"
     namespace: "ballast-system"
 ---
-# Source: ballast/templates/bulletin.yaml
+# Source: ballast/templates/public-settings.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:

@@ -17,29 +17,32 @@ import (
 // parser reads a flag's value. Its error says what is allowed.
 type parser[T any] func(string) (T, error)
 
-type value[T any] struct {
-	text   string
-	target *T
-	parse  parser[T]
+// checkedValue is a flag.Value that stores what its parser reads.
+type checkedValue[T any] struct {
+	text  string
+	into  *T
+	parse parser[T]
 }
 
-func (v *value[T]) String() string { return v.text }
+func (v *checkedValue[T]) String() string { return v.text }
 
-func (v *value[T]) Set(text string) (err error) {
+func (v *checkedValue[T]) Set(text string) (err error) {
 	v.text = text
-	*v.target, err = v.parse(strings.TrimSpace(text))
+	*v.into, err = v.parse(strings.TrimSpace(text))
 	return err
 }
 
-// define adds a flag whose value is checked.
-func define[T any](flags *flag.FlagSet, target *T, name, initial, usage string, parse parser[T]) {
-	v := &value[T]{target: target, parse: parse}
+// define adds a flag whose value is checked by a parser. The default, initial, is
+// given as a user would type it.
+func define[T any](flags *flag.FlagSet, into *T, name, initial, usage string, parse parser[T]) {
+	v := &checkedValue[T]{into: into, parse: parse}
 	if err := v.Set(initial); err != nil {
 		panic(fmt.Sprintf("the default of -%s: %v", name, err))
 	}
 	flags.Var(v, name, usage)
 }
 
+// between reads a whole number from low to high.
 func between[T int | int32](low, high T) parser[T] {
 	return func(text string) (T, error) {
 		n, err := strconv.ParseInt(text, 10, 64)
@@ -50,6 +53,7 @@ func between[T int | int32](low, high T) parser[T] {
 	}
 }
 
+// positive reads a number above 0 and up to high. Its error describes that range as allowed.
 func positive(high float64, allowed string) parser[float64] {
 	return func(text string) (float64, error) {
 		if x, err := strconv.ParseFloat(text, 64); err == nil && x > 0 && x <= high {
@@ -59,6 +63,7 @@ func positive(high float64, allowed string) parser[float64] {
 	}
 }
 
+// duration reads a duration from low to high.
 func duration(low, high time.Duration) parser[time.Duration] {
 	return func(text string) (time.Duration, error) {
 		d, err := time.ParseDuration(text)
@@ -78,7 +83,7 @@ func oneOf(allowed ...string) parser[string] {
 	}
 }
 
-// optional also allows the empty text.
+// optional also allows the empty text, which gives the zero value.
 func optional[T any](parse parser[T]) parser[T] {
 	return func(text string) (empty T, err error) {
 		if text == "" {
@@ -88,16 +93,26 @@ func optional[T any](parse parser[T]) parser[T] {
 	}
 }
 
-func label(text string) (string, error) {
+// dnsLabel reads a name without dots, such as a namespace's.
+func dnsLabel(text string) (string, error) {
 	if len(validation.IsDNS1123Label(text)) > 0 {
 		return "", errors.New("must be a name of up to 63 lower-case letters, digits and dashes")
 	}
 	return text, nil
 }
 
+// dnsSubdomain reads a name that may have dots, as those of most kinds of object may.
+func dnsSubdomain(text string) (string, error) {
+	if len(validation.IsDNS1123Subdomain(text)) > 0 {
+		return "", errors.New("must be a name of lower-case letters, digits, dashes and dots")
+	}
+	return text, nil
+}
+
+// objectName reads NAMESPACE/NAME.
 func objectName(text string) (types.NamespacedName, error) {
 	namespace, name, _ := strings.Cut(text, "/")
-	if len(validation.IsDNS1123Label(namespace))+len(validation.IsDNS1123Subdomain(name)) > 0 {
+	if len(validation.IsDNS1123Label(namespace)) > 0 || len(validation.IsDNS1123Subdomain(name)) > 0 {
 		return types.NamespacedName{}, errors.New("must be NAMESPACE/NAME")
 	}
 	return types.NamespacedName{Namespace: namespace, Name: name}, nil
@@ -110,8 +125,11 @@ func imageName(text string) (string, error) {
 	return text, nil
 }
 
+// noAddress is the bind address that turns a server off.
+const noAddress = "0"
+
 func bindAddress(text string) (string, error) {
-	if text == "0" {
+	if text == noAddress {
 		return text, nil
 	}
 	if _, port, err := net.SplitHostPort(text); err == nil {

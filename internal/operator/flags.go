@@ -20,17 +20,21 @@ import (
 type config struct {
 	flags *flag.FlagSet
 
-	version            bool
-	master, kubeconfig string
-	inCluster          bool
-	qps                float64
-	burst              int
-	namespace          string
-	keySecret          types.NamespacedName
+	version bool
 
-	logLevel                                 int
-	logFormat                                string
-	metricsAddress, healthAddress, pprofAddr string
+	master     string
+	kubeconfig string
+	inCluster  bool
+	qps        float64
+	burst      int
+	namespace  string
+	keySecret  types.NamespacedName
+
+	logLevel       int
+	logFormat      string
+	metricsAddress string
+	healthAddress  string
+	pprofAddr      string
 
 	election   election
 	controller trainingjob.Options
@@ -38,67 +42,98 @@ type config struct {
 	features   []feature
 }
 
+// newConfig defines every flag, with its default.
 func newConfig() *config {
-	f := flag.NewFlagSet("ballast", flag.ContinueOnError)
-	f.SetOutput(io.Discard)
-	c := &config{flags: f, features: features()}
+	c := &config{flags: flag.NewFlagSet("ballast", flag.ContinueOnError), features: features()}
+	c.flags.SetOutput(io.Discard) // Main prints the errors, without the long list of flags.
 
-	f.BoolVar(&c.version, "version", false, "print the version and exit")
-	f.StringVar(&c.master, "master", "", "`address` of the API server; overrides the kubeconfig's")
-	f.StringVar(&c.kubeconfig, "kubeconfig", "", "`path` of a kubeconfig (default $KUBECONFIG, then ~/.kube/config, then the pod's service account)")
-	f.BoolVar(&c.inCluster, "incluster", false, "use the pod's service account")
-	define(f, &c.qps, "kube-api-qps", "100", "`requests` a second to the API server", positive(math.MaxFloat32, "a number above 0"))
-	define(f, &c.burst, "kube-api-burst", "200", "`requests` that may be sent at once", between(1, math.MaxInt32))
-	define(f, &c.namespace, "namespace", "", "manage only the jobs of this `namespace`; load is still read from the whole cluster", optional(label))
-	define(f, &c.keySecret, "key-secret", "kube-system/ballast-key", "`namespace/name` of the Secret, made if missing, with the key that signs what agents are told", objectName)
-
-	define(f, &c.logLevel, "loglevel", "4", "log `level`: 0 crit, 1 error, 2 warn, 3 info, 4 debug", between(0, 4))
-	define(f, &c.logFormat, "log-format", "text", "log `format`: text or json", oneOf("text", "json"))
-	define(f, &c.metricsAddress, "metrics-bind-address", ":8080", "`address` of /metrics, or 0 for none", bindAddress)
-	define(f, &c.healthAddress, "health-probe-bind-address", ":8081", "`address` of /healthz and /readyz, or 0 for none", bindAddress)
-	define(f, &c.pprofAddr, "pprof-bind-address", "0", "`address` of /debug/pprof, or 0 for none", bindAddress)
-
-	jobs := &c.controller
-	define(f, &jobs.Workers, "thread", "10", "`number` of jobs reconciled at once", between(1, 10000))
-	define(f, &jobs.RestartLimit, "restartlimit", "5", "`number` of restarts and image pull errors at which a pserver fails its job", between[int32](0, math.MaxInt32))
-	define(f, &jobs.RetryDelay, "retry-delay", "10s", "`wait` after a job's first crash; it doubles with each further one", duration(time.Millisecond, time.Hour))
-	f.BoolVar(&jobs.AutoClean, "autoclean", false, "delete a finished job's pods, unless it has a cleanPodPolicy")
-	f.BoolVar(&jobs.Pods.Outter, "outter", false, "set the commands of old-style jobs; otherwise the image's own command runs and reads ENTRY")
-	define(f, &jobs.Pods.AgentImage, "agent-image", "ballast:"+version.Version, "`image` from which pods copy ballast-agent", imageName)
-	define(f, &jobs.Pods.EtcdImage, "etcd-image", "registry.k8s.io/etcd:3.5.21-0", "`image` of the etcd beside an old-style master", imageName)
-
-	c.election.addFlags(f)
+	c.flags.BoolVar(&c.version, "version", false, "print the version and exit")
+	c.addClusterFlags()
+	c.addMonitoringFlags()
+	c.addControllerFlags()
 	c.addAutoscalerFlags()
+	c.election.addFlags(c.flags)
 	for _, feature := range c.features {
-		feature.addFlags(f)
+		feature.addFlags(c.flags)
 	}
 	return c
 }
 
-// parse reads the command line, and then a BALLAST_ variable for each flag that
-// it leaves out.
-func (c *config) parse(args []string, lookupEnv func(string) (string, bool)) (err error) {
+func (c *config) addClusterFlags() {
+	f := c.flags
+	f.StringVar(&c.master, "master", "", "`address` of the API server; overrides the kubeconfig's")
+	f.StringVar(&c.kubeconfig, "kubeconfig", "",
+		"`path` of a kubeconfig (default $KUBECONFIG, then ~/.kube/config, then the pod's service account)")
+	f.BoolVar(&c.inCluster, "incluster", false, "use the pod's service account")
+	define(f, &c.qps, "kube-api-qps", "100",
+		"`requests` a second to the API server", positive(math.MaxFloat32, "a number above 0"))
+	define(f, &c.burst, "kube-api-burst", "200", "`requests` that may be sent at once", between(1, math.MaxInt32))
+	define(f, &c.namespace, "namespace", "",
+		"manage only the jobs of this `namespace`; load is still read from the whole cluster", optional(dnsLabel))
+	define(f, &c.keySecret, "key-secret", "kube-system/ballast-key",
+		"`namespace/name` of the Secret, made if missing, with the key that signs what agents are told", objectName)
+}
+
+func (c *config) addMonitoringFlags() {
+	f := c.flags
+	define(f, &c.logLevel, "loglevel", "4", "log `level`: 0 crit, 1 error, 2 warn, 3 info, 4 debug", between(0, 4))
+	define(f, &c.logFormat, "log-format", "text", "log `format`: text or json", oneOf("text", "json"))
+	define(f, &c.metricsAddress, "metrics-bind-address", ":8080", "`address` of /metrics, or 0 for none", bindAddress)
+	define(f, &c.healthAddress, "health-probe-bind-address", ":8081",
+		"`address` of /healthz and /readyz, or 0 for none", bindAddress)
+	define(f, &c.pprofAddr, "pprof-bind-address", noAddress, "`address` of /debug/pprof, or 0 for none", bindAddress)
+}
+
+func (c *config) addControllerFlags() {
+	f := c.flags
+	options := &c.controller
+	define(f, &options.Workers, "thread", "10", "`number` of jobs reconciled at once", between(1, 10000))
+	define(f, &options.RestartLimit, "restartlimit", "5",
+		"`number` of restarts and image pull errors at which a pserver fails its job", between[int32](0, math.MaxInt32))
+	define(f, &options.RetryDelay, "retry-delay", "10s",
+		"`wait` after a job's first crash; it doubles with each further one", duration(time.Millisecond, time.Hour))
+	f.BoolVar(&options.AutoClean, "autoclean", false, "delete a finished job's pods, unless it has a cleanPodPolicy")
+	f.BoolVar(&options.Pods.Outter, "outter", false,
+		"set the commands of old-style jobs; otherwise the image's own command runs and reads ENTRY")
+	define(f, &options.Pods.AgentImage, "agent-image", "ballast:"+version.Version,
+		"`image` from which pods copy ballast-agent", imageName)
+	define(f, &options.Pods.EtcdImage, "etcd-image", "registry.k8s.io/etcd:3.5.21-0",
+		"`image` of the etcd beside an old-style master", imageName)
+}
+
+// parse reads the command line, and then the environment.
+func (c *config) parse(args []string, lookupEnv func(string) (string, bool)) error {
 	if err := c.flags.Parse(args); err != nil {
 		return explainBool(err)
 	}
 	if c.flags.NArg() > 0 {
 		return fmt.Errorf("unexpected argument %q; a true-or-false flag takes its value as in -autoclean=true", c.flags.Arg(0))
 	}
-	// A variable named BALLAST_VERSION is far more likely to hold a version.
-	given := map[string]bool{"version": true}
-	c.flags.Visit(func(f *flag.Flag) { given[f.Name] = true })
-	c.flags.VisitAll(func(f *flag.Flag) {
-		name := "BALLAST_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
-		if value, ok := lookupEnv(name); ok && value != "" && !given[f.Name] && err == nil {
-			if err = f.Value.Set(value); err != nil {
-				err = explainBool(fmt.Errorf("invalid value %q for %s: %w", value, name, err))
-			}
-		}
-	})
-	if err != nil {
+	if err := c.parseEnvironment(lookupEnv); err != nil {
 		return err
 	}
 	return c.election.validate()
+}
+
+// parseEnvironment sets each flag that the command line left out from its BALLAST_ variable.
+func (c *config) parseEnvironment(lookupEnv func(string) (string, bool)) error {
+	// A variable named BALLAST_VERSION is far more likely to hold a version than to mean -version.
+	given := map[string]bool{"version": true}
+	c.flags.Visit(func(f *flag.Flag) { given[f.Name] = true })
+	var all []*flag.Flag
+	c.flags.VisitAll(func(f *flag.Flag) { all = append(all, f) })
+
+	for _, f := range all {
+		variable := "BALLAST_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
+		value, _ := lookupEnv(variable)
+		if value == "" || given[f.Name] {
+			continue
+		}
+		if err := f.Value.Set(value); err != nil {
+			return explainBool(fmt.Errorf("invalid value %q for %s: %w", value, variable, err))
+		}
+	}
+	return nil
 }
 
 // explainBool says what is allowed where package flag only says "parse error".

@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/rest"
 )
 
+// seedKey is the entry of the Secret that holds the Ed25519 seed.
 const seedKey = "seed"
 
 // loadKey returns the key that signs generations, and makes it on first use.
@@ -28,8 +29,14 @@ func loadKey(ctx context.Context, config *rest.Config, name types.NamespacedName
 	if apierrors.IsNotFound(err) {
 		seed := make([]byte, ed25519.SeedSize)
 		_, _ = rand.Read(seed) // It never fails.
-		fresh := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: name.Name}, Immutable: new(true), Data: map[string][]byte{seedKey: seed}}
-		if secret, err = secrets.Create(ctx, fresh, metav1.CreateOptions{}); apierrors.IsAlreadyExists(err) {
+		fresh := &corev1.Secret{
+			ObjectMeta: metav1.ObjectMeta{Name: name.Name},
+			Immutable:  new(true),
+			Data:       map[string][]byte{seedKey: seed},
+		}
+		secret, err = secrets.Create(ctx, fresh, metav1.CreateOptions{})
+		if apierrors.IsAlreadyExists(err) {
+			// Another replica was first.
 			secret, err = secrets.Get(ctx, name.Name, metav1.GetOptions{})
 		}
 	}

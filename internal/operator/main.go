@@ -14,33 +14,50 @@ import (
 	"github.com/ballast/ballast/internal/operator/version"
 )
 
+const usage = `Usage: ballast [flags]
+
+A flag such as -kube-api-qps can also be set by a variable such as BALLAST_KUBE_API_QPS. The flag wins.
+
+`
+
+// The exit codes of the operator.
+const (
+	exitOK       = 0
+	exitFailed   = 1
+	exitBadFlags = 2
+)
+
 // Main runs the operator until ctx ends, and returns its exit code.
 func Main(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	c := newConfig()
-	switch err := c.parse(args, os.LookupEnv); {
+	err := c.parse(args, os.LookupEnv)
+	switch {
 	case errors.Is(err, flag.ErrHelp):
-		_, _ = fmt.Fprint(stdout, "Usage: ballast [flags]\n\nA flag such as -kube-api-qps can also be set by a variable such as BALLAST_KUBE_API_QPS. The flag wins.\n\n")
+		_, _ = fmt.Fprint(stdout, usage)
 		c.flags.SetOutput(stdout)
 		c.flags.PrintDefaults()
-		return 0
+		return exitOK
 	case err != nil:
 		_, _ = fmt.Fprintln(stderr, "ballast:", err)
-		return 2
+		return exitBadFlags
 	case c.version:
 		_, _ = fmt.Fprintln(stdout, "ballast", version.Version)
-		return 0
+		return exitOK
 	}
 
-	logger := logging.New(stderr, c.logLevel, c.logFormat == "json")
+	asJSON := c.logFormat == "json"
+	logger := logging.New(stderr, c.logLevel, asJSON)
 	logging.Capture(logger)
 	logger.Info("Starting Ballast", "version", version.Version)
-	if err := run(ctx, c, logger); err != nil && ctx.Err() == nil {
-		if c.logFormat == "json" && c.logLevel > 0 {
-			logger.Error(err, "Ballast has stopped")
-		} else {
-			_, _ = fmt.Fprintln(stderr, "ballast:", err)
-		}
-		return 1
+	err = run(ctx, c, logger)
+	if err == nil || ctx.Err() != nil {
+		return exitOK
 	}
-	return 0
+	// The cause must be printed even at level 0, where the logger drops errors.
+	if asJSON && c.logLevel > 0 {
+		logger.Error(err, "Ballast has stopped")
+	} else {
+		_, _ = fmt.Fprintln(stderr, "ballast:", err)
+	}
+	return exitFailed
 }

@@ -69,6 +69,7 @@ func (s sink) WithName(name string) logr.LogSink {
 	return s
 }
 
+// context returns the keys and values of one line: the logger's name, its own values, and the call's.
 func (s sink) context(values []any) []any {
 	if s.name == "" {
 		return slices.Concat(s.values, values)

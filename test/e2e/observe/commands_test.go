@@ -115,17 +115,28 @@ func ordinaryUsersGetWhatTheyMaySee(t *testing.T, b *busy) {
 }
 
 func settingsAreLiveAndNeverGuessed(t *testing.T, b *busy) {
+	// A leader that runs would restore the ConfigMap at once.
+	b.leader.Signal(syscall.SIGSTOP)
+	defer b.leader.Signal(syscall.SIGCONT)
 	b.Kubectl("delete", "configmap", "ballast", "-n", "kube-public")
 	out := b.ballast(t, "top")
 	assert.Contains(t, out, "target and policy are unknown")
 	assert.Regexp(t, `nvidia.com/gpu +\S+ +25% +- `, out)
 	assert.NotContains(t, b.ballast(t, "why", "wide"), "max-instance were")
 
+	awaitTop := func(text string) {
+		b.Eventually(func(c *assert.CollectT) {
+			out, _ := b.plugin(t, []string{"top"}).CombinedOutput()
+			assert.Contains(c, string(out), text)
+		})
+	}
+	b.leader.Signal(syscall.SIGCONT)
+	awaitTop(settingsLine)
+	b.Kubectl("patch", "configmap", "ballast", "-n", "kube-public", "-p", `{"data": {"all.namespaces": "spoilt"}}`)
+	awaitTop(settingsLine)
+
 	b.Kubectl("patch", "configmap", "settings", "-p", `{"data": {"policy": "fulfilment"}}`)
-	b.Eventually(func(c *assert.CollectT) {
-		out, _ := b.plugin(t, []string{"top"}).CombinedOutput()
-		assert.Contains(c, string(out), "Policy fulfilment, target 80%")
-	})
+	awaitTop("Policy fulfilment, target 80%")
 }
 
 func logsFollowThroughResizes(t *testing.T, b *busy) {

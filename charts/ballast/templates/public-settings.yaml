@@ -1,9 +1,12 @@
-{{- /* The leader copies its target and policy to kube-public, where kubectl ballast reads them as any user. */}}
-{{- define "ballast.rules.bulletin" -}}
+{{- /*
+The leader copies its target and policy to kube-public, where kubectl ballast reads them as any user.
+It watches that one ConfigMap, to restore it. The Roles keep "bulletin" in their released names.
+*/}}
+{{- define "ballast.rules.publicSettings" -}}
 - {apiGroups: [""], resources: [configmaps], verbs: [create]}
-- {apiGroups: [""], resources: [configmaps], verbs: [get, update], resourceNames: [ballast]}
+- {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch, update], resourceNames: [ballast]}
 {{- end }}
-{{- include "ballast.grant" (dict "root" . "name" "bulletin" "namespace" "kube-public" "rules" (include "ballast.rules.bulletin" . | fromYamlArray)) }}
+{{- include "ballast.grant" (dict "root" . "name" "bulletin" "namespace" "kube-public" "rules" (include "ballast.rules.publicSettings" . | fromYamlArray)) }}
 {{- $name := printf "%s:bulletin-reader" (include "ballast.globalName" .) }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -10,31 +10,33 @@ import (
 
 	"github.com/ballast/ballast/internal/feature/metrics"
 	v1 "github.com/ballast/ballast/pkg/apis/paddlepaddle/v1"
-	"github.com/ballast/ballast/pkg/autoscaler"
 )
 
-func init() { registered = append(registered, func() feature { return &metricsFeature{} }) }
-
+// metricsFeature adds Ballast's own metrics to /metrics.
 type metricsFeature struct {
 	prefix string
 	labels []string
 }
 
-func (m *metricsFeature) addFlags(f *flag.FlagSet) {
-	define(f, &m.prefix, "metrics-prefix", "ballast", "`word` that starts the name of each of Ballast's metrics", metrics.ParsePrefix)
-	define(f, &m.labels, "metrics-labels", "", "`keys` of the job labels that a job's metrics carry, such as team,project", metrics.ParseLabels)
+func (f *metricsFeature) addFlags(flags *flag.FlagSet) {
+	define(flags, &f.prefix, "metrics-prefix", "ballast",
+		"`word` that starts the name of each of Ballast's metrics", metrics.ParsePrefix)
+	define(flags, &f.labels, "metrics-labels", "",
+		"`keys` of the job labels that a job's metrics carry, such as team,project", metrics.ParseLabels)
 }
 
-func (m *metricsFeature) setUp(ctx context.Context, a *assembly) error {
+func (f *metricsFeature) setUp(ctx context.Context, a *assembly) error {
 	collector := metrics.New(metrics.Options{
-		Labels:       m.labels,
+		Labels:       f.labels,
 		RestartLimit: a.controller.RestartLimit,
 		Jobs:         a.manager.GetCache(),
 		Elected:      a.manager.Elected(),
-		View:         func() *autoscaler.View { return a.scaler.View() },
+		View:         a.latestView,
 	})
-	a.autoscaler.OnPlan, a.autoscaler.OnReclaim = collector.OnPlan, collector.OnReclaim
-	a.controller.OnStatus, a.controller.OnPause = collector.OnStatus, collector.OnPause
+	a.afterEachPlan(collector.OnPlan)
+	a.autoscaler.OnReclaim = collector.OnReclaim
+	a.controller.OnStatus = collector.OnStatus
+	a.controller.OnPause = collector.OnPause
 
 	jobs, err := a.manager.GetCache().GetInformer(ctx, &v1.TrainingJob{})
 	if err != nil {
@@ -51,5 +53,5 @@ func (m *metricsFeature) setUp(ctx context.Context, a *assembly) error {
 	if err != nil {
 		return err
 	}
-	return prometheus.WrapRegistererWithPrefix(m.prefix, ctrlmetrics.Registry).Register(collector)
+	return prometheus.WrapRegistererWithPrefix(f.prefix, ctrlmetrics.Registry).Register(collector)
 }
