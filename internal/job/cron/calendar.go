@@ -35,15 +35,18 @@ func Parse(text, timeZone string, origin time.Time) (*Calendar, error) {
 	return c, nil
 }
 
-func (c *Calendar) parse() (err error) {
+// parse sets either the period or the cron schedule from the text.
+func (c *Calendar) parse() error {
 	if strings.Contains(c.text, "TZ=") {
 		return errors.New("give the time zone in spec.timeZone")
 	}
 	text := strings.ToLower(c.text)
-	if period, ok := strings.CutPrefix(text, "@every"); ok {
-		if c.period, err = time.ParseDuration(strings.TrimSpace(period)); err != nil || c.period <= 0 || c.period%time.Second != 0 {
+	if periodText, ok := strings.CutPrefix(text, "@every"); ok {
+		period, err := time.ParseDuration(strings.TrimSpace(periodText))
+		if err != nil || period <= 0 || period%time.Second != 0 {
 			return errors.New("@every takes a duration of whole seconds, such as 90s, 15m or 36h")
 		}
+		c.period = period
 		return nil
 	}
 	parsed, err := cron.ParseStandard(text)
@@ -51,6 +54,7 @@ func (c *Calendar) parse() (err error) {
 		return err
 	}
 	c.cron = parsed.(*cron.SpecSchedule)
+	// Minute and Hour are sets of bits. The library accepts an empty set, as from ",".
 	if c.cron.Minute == 0 || c.cron.Hour == 0 || c.Next(c.origin).IsZero() {
 		return errors.New("no such time ever comes")
 	}
@@ -66,16 +70,19 @@ func (c *Calendar) String() string { return c.text + " " + c.zone.String() }
 // repeats counts the first time round, and one that it leaves out counts at the
 // moment of the change. A schedule for every hour keeps its pace through both.
 func (c *Calendar) Next(after time.Time) time.Time {
-	const everyHour = 1<<24 - 1
 	if c.cron == nil {
-		return c.origin.Add((max(after.Sub(c.origin), 0)/c.period + 1) * c.period).UTC()
+		periodsPassed := max(after.Sub(c.origin), 0) / c.period
+		return c.origin.Add((periodsPassed + 1) * c.period).UTC()
 	}
+	const everyHour = 1<<24 - 1 // One bit for each hour of the day.
 	if c.cron.Hour&everyHour == everyHour {
 		return c.cron.Next(after.In(c.zone)).UTC()
 	}
 	// Readings of the wall clock are held as UTC, in which every day is alike.
-	for wall := after.UTC().Add(c.offset(after)); ; {
-		if wall = c.cron.Next(wall); wall.IsZero() {
+	wall := after.UTC().Add(c.offset(after))
+	for {
+		wall = c.cron.Next(wall)
+		if wall.IsZero() {
 			return wall
 		}
 		if at := c.firstReaches(wall); at.After(after) {
@@ -84,20 +91,26 @@ func (c *Calendar) Next(after time.Time) time.Time {
 	}
 }
 
-// firstReaches returns the first instant at which the clock reads wall or later.
+// firstReaches returns the first instant at which the zone's clock reads wall or later.
 func (c *Calendar) firstReaches(wall time.Time) time.Time {
-	dayBefore := c.offset(wall.Add(-24 * time.Hour))
-	at := wall.Add(-dayBefore)
-	if c.offset(at) == dayBefore {
+	// If the offset of the day before still holds, this is the first such instant,
+	// even if the clock is about to be set back.
+	oldOffset := c.offset(wall.Add(-24 * time.Hour))
+	at := wall.Add(-oldOffset)
+	newOffset := c.offset(at)
+	if newOffset == oldOffset {
 		return at
 	}
 	change, _ := at.In(c.zone).ZoneBounds()
-	if at = wall.Add(-c.offset(at)); at.Before(change) {
+	at = wall.Add(-newOffset)
+	if at.Before(change) {
+		// The clock jumped over the reading.
 		return change.UTC()
 	}
 	return at
 }
 
+// offset returns how far the zone's clock is ahead of UTC at an instant.
 func (c *Calendar) offset(at time.Time) time.Duration {
 	_, seconds := at.In(c.zone).Zone()
 	return time.Duration(seconds) * time.Second
@@ -106,9 +119,12 @@ func (c *Calendar) offset(at time.Time) time.Duration {
 // Latest returns the last time up to now, given a first one that is not after now.
 // It bisects, so that years of missed minutes cost no more than a few.
 func (c *Calendar) Latest(first, now time.Time) time.Time {
-	for end := now; end.Sub(first) >= time.Second; {
+	// Throughout, first is a time of the calendar, and none lies after end and up to now.
+	end := now
+	for end.Sub(first) >= time.Second {
 		middle := first.Add(end.Sub(first) / 2).Truncate(time.Second)
-		if next := c.Next(middle); !next.IsZero() && !next.After(end) {
+		next := c.Next(middle)
+		if !next.IsZero() && !next.After(end) {
 			first = next
 		} else {
 			end = middle

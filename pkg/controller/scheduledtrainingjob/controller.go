@@ -1,12 +1,13 @@
-// Package scheduledtrainingjob makes the runs of ScheduledTrainingJobs.
+// Package scheduledtrainingjob makes the runs of ScheduledTrainingJobs. It holds the
+// loop and its calls to the API server; internal/feature/schedules decides.
 package scheduledtrainingjob
 
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
+	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -21,6 +22,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/ballast/ballast/internal/feature/schedules"
 	"github.com/ballast/ballast/internal/job/cron"
 	v1 "github.com/ballast/ballast/pkg/apis/paddlepaddle/v1"
 )
@@ -33,8 +35,12 @@ import (
 const (
 	// maxSleep bounds how late a jump of the clock is noticed, which timers do not feel.
 	maxSleep = 30 * time.Second
-	// retryDelay spaces out the tries of a run that the API server refuses.
-	retryDelay = 5 * time.Second
+	// retryDelay spaces out the tries of a run that the API server refuses. After any
+	// other error, the wait doubles from firstRetryDelay up to it.
+	retryDelay      = 5 * time.Second
+	firstRetryDelay = 20 * time.Millisecond
+	// staleCacheDelay gives the cache time to show a newer version of a schedule, or its deletion.
+	staleCacheDelay = time.Second
 	// workers lets many schedules share one popular minute.
 	workers = 8
 )
@@ -48,116 +54,163 @@ type reconciler struct {
 
 // Setup adds the controller to a manager.
 func Setup(mgr manager.Manager) error {
+	if mgr == nil {
+		return errors.New("the controller of schedules needs a manager")
+	}
 	return builder.ControllerManagedBy(mgr).
-		// A refusal's text may differ with each try, so its own status must not wake it.
+		// A write of the status must not wake the controller: a refusal's text may
+		// differ with each try, which would make it spin.
 		For(&v1.ScheduledTrainingJob{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Owns(&v1.TrainingJob{}).
 		WithOptions(controller.Options{
 			MaxConcurrentReconciles: workers,
-			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](20*time.Millisecond, retryDelay),
+			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](firstRetryDelay, retryDelay),
 		}).
 		Complete(&reconciler{client: mgr.GetClient(), live: mgr.GetAPIReader(), recorder: mgr.GetEventRecorder("ballast")})
 }
 
 // Reconcile makes the run that is due, stores the status, and deletes old runs.
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	d, err := plan(ctx, r.client, request)
-	if d != nil && !d.due.IsZero() {
+	// 1. Decide.
+	decision, err := readAndDecide(ctx, r.client, request)
+	if decision != nil && !decision.Due.IsZero() {
 		// The cache may lack the record of a run, or a run that forbids another.
-		d, err = plan(ctx, r.live, request)
+		decision, err = readAndDecide(ctx, r.live, request)
 	}
-	if d == nil {
+	if decision == nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
-	if err := r.createRun(ctx, d); apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
+
+	// 2. Create the run that is due, and then delete those that it replaces.
+	err = r.createRun(ctx, decision)
+	if apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
 		return reconcile.Result{}, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return reconcile.Result{}, err
 	}
-	if err := r.deleteRuns(ctx, d.replace); err != nil {
+	if err := r.deleteRuns(ctx, decision.Replace, "A newer run exists, and concurrencyPolicy is Replace."); err != nil {
 		return reconcile.Result{}, err
 	}
-	if err := r.writeStatus(ctx, d); apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
-		// The watch is about to bring the new version, or the deletion.
-		return reconcile.Result{RequeueAfter: time.Second}, nil
-	} else if err != nil {
+
+	// 3. Store the status.
+	err = r.writeStatus(ctx, decision)
+	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
+		return reconcile.Result{RequeueAfter: staleCacheDelay}, nil
+	}
+	if err != nil {
 		return reconcile.Result{}, err
 	}
-	if err := r.deleteRuns(ctx, d.expire); err != nil || d.status.NextScheduleTime == nil {
+
+	// 4. Delete old runs, now that the status no longer depends on them.
+	if err := r.deleteRuns(ctx, decision.Expire, "It has ended, and is past the history limit."); err != nil {
 		return reconcile.Result{}, err
 	}
-	if meta.IsStatusConditionFalse(d.status.Conditions, v1.ConditionReady) {
-		return reconcile.Result{RequeueAfter: retryDelay}, nil
-	}
-	return reconcile.Result{RequeueAfter: min(max(time.Until(d.status.NextScheduleTime.Time), time.Millisecond), maxSleep)}, nil
+	return reconcile.Result{RequeueAfter: timeToSleep(&decision.Status)}, nil
 }
 
-// plan returns nil if there is nothing to decide on.
-func plan(ctx context.Context, reader client.Reader, request reconcile.Request) (*decision, error) {
-	object, jobs := &v1.ScheduledTrainingJob{}, &v1.TrainingJobList{}
-	if err := reader.Get(ctx, request.NamespacedName, object); err != nil || object.DeletionTimestamp != nil {
-		return nil, err
+// timeToSleep returns when to reconcile a schedule again, or 0 to wait for an event.
+func timeToSleep(status *v1.ScheduledTrainingJobStatus) time.Duration {
+	if status.NextScheduleTime == nil {
+		return 0
 	}
-	if err := reader.List(ctx, jobs, client.InNamespace(object.Namespace), client.MatchingLabels(cron.Labels(object)), client.UnsafeDisableDeepCopy); err != nil {
-		return nil, err
+	if meta.IsStatusConditionFalse(status.Conditions, v1.ConditionReady) {
+		return retryDelay
 	}
-	return decide(object, cron.RunsOf(object, jobs.Items), time.Now()), nil
+	// A time that has just come must not give 0.
+	untilDue := max(time.Until(status.NextScheduleTime.Time), time.Millisecond)
+	return min(untilDue, maxSleep)
 }
 
-func (r *reconciler) createRun(ctx context.Context, d *decision) error {
-	if d.create == nil {
+// readAndDecide returns no decision for a schedule that is being deleted, or on an error.
+func readAndDecide(ctx context.Context, reader client.Reader, request reconcile.Request) (*schedules.Decision, error) {
+	schedule := &v1.ScheduledTrainingJob{}
+	if err := reader.Get(ctx, request.NamespacedName, schedule); err != nil {
+		return nil, err
+	}
+	if schedule.DeletionTimestamp != nil {
+		return nil, nil
+	}
+	jobs := &v1.TrainingJobList{}
+	err := reader.List(ctx, jobs,
+		client.InNamespace(schedule.Namespace), client.MatchingLabels(cron.Labels(schedule)), client.UnsafeDisableDeepCopy)
+	if err != nil {
+		return nil, err
+	}
+	return schedules.Decide(schedule, cron.RunsOf(schedule, jobs.Items), time.Now()), nil
+}
+
+// createRun tells the decision what came of its run. A refusal by the API server is
+// such an outcome, and not an error.
+func (r *reconciler) createRun(ctx context.Context, decision *schedules.Decision) error {
+	run := decision.Create
+	if run == nil {
 		return nil
 	}
-	err := r.client.Create(ctx, d.create)
+	log := logr.FromContextOrDiscard(ctx).V(1).WithValues("run", run.Name, "due", cron.Timestamp(decision.Due))
+
+	err := r.client.Create(ctx, run)
 	if apierrors.IsAlreadyExists(err) {
 		existing := &v1.TrainingJob{}
-		if err = r.live.Get(ctx, client.ObjectKeyFromObject(d.create), existing); err == nil && !metav1.IsControlledBy(existing, d.object) {
-			d.skipDue("NameTaken", "Another job is named %s.", existing.Name)
+		err = r.live.Get(ctx, client.ObjectKeyFromObject(run), existing)
+		if err == nil && !metav1.IsControlledBy(existing, decision.Schedule) {
+			decision.NameTaken()
 			return nil
 		}
 	}
-	_, answered := errors.AsType[*apierrors.StatusError](err)
+	_, serverAnswered := errors.AsType[*apierrors.StatusError](err)
 	switch {
 	case err == nil:
-		d.created()
-		r.recorder.Eventf(d.object, d.create, corev1.EventTypeNormal, "RunCreated", "Schedule", "Created the run %s.", d.create.Name)
-	case answered && !apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
-		d.refused(err)
+		decision.RunCreated()
+		log.Info("Created a run", "why", "Its time has come.")
+		r.recorder.Eventf(decision.Schedule, run, corev1.EventTypeNormal, "RunCreated", "Schedule", "Created the run %s.", run.Name)
+		return nil
+	case serverAnswered && !apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
+		decision.RunRefused(err)
+		log.Info("The API server refused a run", "why", err.Error())
+		return nil
 	default:
 		return err
 	}
-	return nil
 }
 
-func (r *reconciler) deleteRuns(ctx context.Context, runs []*v1.TrainingJob) error {
+func (r *reconciler) deleteRuns(ctx context.Context, runs []*v1.TrainingJob, why string) error {
 	for _, run := range runs {
 		err := r.client.Delete(ctx, run, client.Preconditions{UID: &run.UID}, client.PropagationPolicy(metav1.DeletePropagationBackground))
-		if client.IgnoreNotFound(err) != nil {
+		if apierrors.IsNotFound(err) {
+			continue
+		}
+		if err != nil {
 			return err
 		}
+		logr.FromContextOrDiscard(ctx).V(1).Info("Deleted a run", "run", run.Name, "why", why)
 	}
 	return nil
 }
 
 // writeStatus stores a status that has changed, and then announces what is new in it.
-func (r *reconciler) writeStatus(ctx context.Context, d *decision) error {
-	before := d.object.Status
-	if equality.Semantic.DeepEqual(before, d.status) {
+func (r *reconciler) writeStatus(ctx context.Context, decision *schedules.Decision) error {
+	stored := &decision.Schedule.Status
+	if equality.Semantic.DeepEqual(*stored, decision.Status) {
 		return nil
 	}
-	written := d.object.DeepCopy()
-	written.Status = *d.status.DeepCopy()
+	written := decision.Schedule.DeepCopy()
+	written.Status = *decision.Status.DeepCopy()
 	if err := r.client.Status().Update(ctx, written); err != nil {
 		return err
 	}
-	for _, skip := range d.status.Skipped {
-		if !slices.ContainsFunc(before.Skipped, func(known v1.SkippedRun) bool { return known.Time.Equal(&skip.Time) }) {
-			r.recorder.Eventf(written, nil, corev1.EventTypeWarning, skip.Reason, "Skip", "Skipped the run of %s. %s", stamp(skip.Time.Time), skip.Message)
-		}
+
+	for _, skip := range decision.NewSkips() {
+		due := cron.Timestamp(skip.Time.Time)
+		logr.FromContextOrDiscard(ctx).V(1).Info("Skipped a run", "due", due, "reason", skip.Reason, "why", skip.Message)
+		r.recorder.Eventf(written, nil, corev1.EventTypeWarning, skip.Reason, "Skip", "Skipped the run of %s. %s", due, skip.Message)
 	}
-	was, is := meta.FindStatusCondition(before.Conditions, v1.ConditionReady), meta.FindStatusCondition(d.status.Conditions, v1.ConditionReady)
-	if (is.Reason == v1.ReasonInvalidSpec || is.Reason == reasonRefused) && (was == nil || was.Message != is.Message) {
-		r.recorder.Eventf(written, nil, corev1.EventTypeWarning, is.Reason, "Schedule", "%s", is.Message)
+	ready := meta.FindStatusCondition(decision.Status.Conditions, v1.ConditionReady)
+	isProblem := ready.Reason == v1.ReasonInvalidSpec || ready.Reason == schedules.ReasonRunRefused
+	previous := meta.FindStatusCondition(stored.Conditions, v1.ConditionReady)
+	alreadyTold := previous != nil && previous.Message == ready.Message
+	if isProblem && !alreadyTold {
+		r.recorder.Eventf(written, nil, corev1.EventTypeWarning, ready.Reason, "Schedule", "%s", ready.Message)
 	}
 	return nil
 }

@@ -1,4 +1,4 @@
-package scheduledtrainingjob
+package schedules
 
 import (
 	"encoding/json"
@@ -37,13 +37,13 @@ func newStory() *story {
 }
 
 // act carries out a decision, up to the point where its status would be stored.
-func (s *story) act(after time.Duration) *decision {
-	d := decide(&s.ScheduledTrainingJob, cron.RunsOf(&s.ScheduledTrainingJob, slices.Clone(s.jobs)), midnight.Add(after))
-	if d.create != nil {
-		s.jobs, s.made = append(s.jobs, *d.create), append(s.made, d.due.Format("15:04"))
-		d.created()
+func (s *story) act(after time.Duration) *Decision {
+	d := Decide(&s.ScheduledTrainingJob, cron.RunsOf(&s.ScheduledTrainingJob, slices.Clone(s.jobs)), midnight.Add(after))
+	if d.Create != nil {
+		s.jobs, s.made = append(s.jobs, *d.Create), append(s.made, d.Due.Format("15:04"))
+		d.RunCreated()
 	}
-	for _, run := range d.replace {
+	for _, run := range d.Replace {
 		s.jobs = slices.DeleteFunc(s.jobs, func(job v1.TrainingJob) bool { return job.Name == run.Name })
 	}
 	return d
@@ -51,7 +51,7 @@ func (s *story) act(after time.Duration) *decision {
 
 func (s *story) at(minutes ...time.Duration) {
 	for _, minute := range minutes {
-		s.Status = s.act(minute * time.Minute).status
+		s.Status = s.act(minute * time.Minute).Status
 	}
 }
 
@@ -103,10 +103,10 @@ func TestARefusedRunStaysDueAndReplacesNothing(t *testing.T) {
 	s := newStory()
 	s.Spec.ConcurrencyPolicy = v1.ConcurrencyReplace
 	s.at(60)
-	d := decide(&s.ScheduledTrainingJob, cron.RunsOf(&s.ScheduledTrainingJob, s.jobs), midnight.Add(2*time.Hour))
-	d.refused(errors.New("quota"))
-	assert.Empty(t, d.replace)
-	s.Status = d.status
+	d := Decide(&s.ScheduledTrainingJob, cron.RunsOf(&s.ScheduledTrainingJob, s.jobs), midnight.Add(2*time.Hour))
+	d.RunRefused(errors.New("quota"))
+	assert.Empty(t, d.Replace)
+	s.Status = d.Status
 	s.at(130)
 	assert.Equal(t, []string{"01:00", "02:00"}, s.made)
 	assert.Equal(t, []string{s.jobs[0].Name}, s.Status.Active)
@@ -122,9 +122,9 @@ func TestNoRunIsMadeTwice(t *testing.T) {
 			if rapid.Bool().Draw(t, "crash") {
 				s.act(now)
 			}
-			s.Status = s.act(now).status
-			settled := s.act(now)
-			require.Equal(t, s.Status, settled.status)
+			s.Status = s.act(now).Status
+			again := s.act(now)
+			require.Equal(t, s.Status, again.Status)
 			if rapid.Bool().Draw(t, "runs are deleted") {
 				s.jobs = nil
 			}
@@ -141,8 +141,8 @@ func TestAnUndecodedSpecIsNamedAndKept(t *testing.T) {
 	s.jobs[0].Status.Phase, s.jobs[1].Status.Phase = v1.PhaseFailed, v1.PhaseFailed
 	require.NoError(t, json.Unmarshal([]byte(stored), &s.Spec))
 	d := s.act(150 * time.Minute)
-	assert.Contains(t, d.status.Conditions[0].Message, "spec.schedule: is a")
-	assert.Empty(t, d.expire)
+	assert.Contains(t, d.Status.Conditions[0].Message, "spec.schedule: is a")
+	assert.Empty(t, d.Expire)
 	written, err := json.Marshal(s.Spec)
 	require.NoError(t, err)
 	assert.JSONEq(t, stored, string(written))
