@@ -59,6 +59,7 @@ func (q *quotas) check(job *v1.TrainingJob) error {
 	if err != nil {
 		return err
 	}
+	// needs is what the minimum is charged, by index into the quotas of the result.
 	needs := map[int]int64{}
 	result := q.Read(time.Now(), func(r *ledger.Reading, s *planner.Snapshot) {
 		for _, role := range v1.Roles() {
@@ -91,11 +92,12 @@ func (q *quotas) check(job *v1.TrainingJob) error {
 
 // amount writes one of the ledger's amounts as a quantity.
 func amount(line string, value int64) *resource.Quantity {
+	const mebibyte = 1 << 20
 	name := corev1.ResourceName(strings.TrimPrefix(strings.TrimPrefix(line, "requests."), "limits."))
 	switch {
 	case name == corev1.ResourceCPU:
 		return resource.NewMilliQuantity(value, resource.DecimalSI)
-	case value%(1<<20) == 0:
+	case value%mebibyte == 0:
 		return resource.NewQuantity(value, resource.BinarySI)
 	}
 	return resource.NewQuantity(value, resource.DecimalSI)

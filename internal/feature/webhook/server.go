@@ -20,6 +20,9 @@ import (
 // path is where the API server sends both jobs and schedules.
 const path = "/validate"
 
+// requestTimeout bounds a call to the API server, so that a review is answered before the API server gives it up.
+const requestTimeout = 3 * time.Second
+
 // Options configures the webhook.
 type Options struct {
 	// Address is the [HOST]:PORT to listen at.
@@ -32,7 +35,7 @@ type Options struct {
 	Lifetime      time.Duration
 	// EnforceQuota refuses a job whose minimum passes a ResourceQuota.
 	EnforceQuota bool
-	// Namespace, if set, is the only one whose jobs are judged.
+	// Namespace, if set, is the only one whose jobs are reviewed.
 	Namespace string
 }
 
@@ -47,32 +50,38 @@ func Setup(mgr manager.Manager, config *rest.Config, options Options) error {
 	// A user waits for each answer, which must not queue behind the controller's
 	// requests. The API server bounds how many reviews are under way.
 	config = rest.CopyConfig(config)
-	config.RateLimiter, config.QPS, config.Timeout = nil, -1, 3*time.Second
+	config.RateLimiter = nil
+	config.QPS = -1 // No limit.
+	config.Timeout = requestTimeout
 	client, err := kubernetes.NewForConfig(config)
 	if err != nil {
 		return err
 	}
-	judge, err := newJudge(client, options)
+	handler, err := newValidator(client, options)
 	if err != nil {
 		return err
 	}
 
 	serving := ctrlwebhook.Options{Host: host, Port: port, CertDir: options.CertDir}
 	if options.CertDir != "" {
-		if _, err := tls.LoadX509KeyPair(filepath.Join(options.CertDir, "tls.crt"), filepath.Join(options.CertDir, "tls.key")); err != nil {
+		// Fail at the start, with an error that names the folder.
+		_, err := tls.LoadX509KeyPair(filepath.Join(options.CertDir, "tls.crt"), filepath.Join(options.CertDir, "tls.key"))
+		if err != nil {
 			return fmt.Errorf("reading the webhook's certificate from %s: %w", options.CertDir, err)
 		}
 	} else {
 		issuer := &issuer{
 			configurations: client.AdmissionregistrationV1().ValidatingWebhookConfigurations(),
-			name:           options.Configuration, lifetime: options.Lifetime, log: mgr.GetLogger().WithName("webhook"),
+			name:           options.Configuration,
+			lifetime:       options.Lifetime,
+			log:            mgr.GetLogger().WithName("webhook"),
 		}
-		serving.TLSOpts = append(serving.TLSOpts, func(c *tls.Config) { c.GetCertificate = issuer.certificate })
+		serving.TLSOpts = append(serving.TLSOpts, func(c *tls.Config) { c.GetCertificate = issuer.getCertificate })
 		if err := errors.Join(mgr.Add(issuer), mgr.AddReadyzCheck("webhook-certificate", issuer.ready)); err != nil {
 			return err
 		}
 	}
 	server := ctrlwebhook.NewServer(serving)
-	server.Register(path, &ctrlwebhook.Admission{Handler: judge})
+	server.Register(path, &ctrlwebhook.Admission{Handler: handler})
 	return errors.Join(mgr.Add(server), mgr.AddReadyzCheck("webhook", server.StartedChecker()))
 }

@@ -3,11 +3,11 @@ package webhook
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	apiextensions "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/ballast/ballast/internal/job/crd"
 	v1 "github.com/ballast/ballast/pkg/apis/paddlepaddle/v1"
 )
 
@@ -19,22 +19,65 @@ var newSpellings = map[string]string{
 	"trainer.passes":        "passes",
 }
 
-// warnings names the old spellings in a job, and the fields that do nothing.
-func (j *judge) warnings(s *subject) (all []string) {
-	warn := func(field, text string) { all = append(all, s.path+"."+field+": "+text) }
-	inspect(s.written, j.schema, "", warn)
-	if s.fault != nil {
-		return all
-	}
+// oldGPUResource is what Kubernetes called GPUs before device plugins.
+const oldGPUResource = "alpha.kubernetes.io/nvidia-gpu"
 
-	written, used := &s.job.Spec, s.job.Spec.WithDefaults()
+// warnFunc records a warning about a field, whose path starts below the job's spec.
+type warnFunc func(field, text string)
+
+// warnings names the old spellings in a job, and the fields that do nothing.
+func (v *validator) warnings(s *subject) []string {
+	var all []string
+	warn := func(field, text string) { all = append(all, s.jobSpecPath+"."+field+": "+text) }
+	warnOfFields(s.rawJobSpec, v.specSchema, "", warn)
+	if s.fault == nil {
+		warnOfValidJob(s, warn)
+	}
+	return all
+}
+
+// warnOfFields walks the fields that are written, and warns of those that are old or
+// ignored in every job.
+func warnOfFields(object map[string]any, schema apiextensions.JSONSchemaProps, prefix string, warn warnFunc) {
+	for _, name := range slices.Sorted(maps.Keys(object)) {
+		value := object[name]
+		if value == nil || value == "" || value == false || value == int64(0) {
+			continue // Typed clients write empty fields that the user never set.
+		}
+		path := prefix + name
+		field := schema.Properties[name]
+		inner, isObject := value.(map[string]any)
+		noEffect, ignored := crd.NoEffect(path)
+		switch {
+		case ignored:
+			warn(path, noEffect)
+		case newSpellings[path] != "":
+			warn(path, "is an old spelling of "+newSpellings[path])
+		case name == "imagePullSecrets" && isObject:
+			warn(path, "is an old spelling of a list of one {name}")
+		case isObject && len(field.Properties) > 0:
+			warnOfFields(inner, field, path+".", warn)
+		case field.Items != nil:
+			items, _ := value.([]any)
+			for _, item := range items {
+				itemObject, _ := item.(map[string]any)
+				warnOfFields(itemObject, *field.Items.Schema, path+"[].", warn)
+			}
+		}
+	}
+}
+
+// warnOfValidJob warns of what shows only once the job's defaults are filled in.
+func warnOfValidJob(s *subject, warn warnFunc) {
+	written := &s.job.Spec
+	used := written.WithDefaults()
 	for _, role := range v1.Roles() {
 		if written.Role(role) != nil && used.Role(role) == nil {
 			warn(string(role), "has no effect, since this kind of job has no "+string(role))
 		}
 		for _, list := range []string{"requests", "limits"} {
-			if _, found, _ := unstructured.NestedFieldNoCopy(s.written, string(role), "resources", list, "alpha.kubernetes.io/nvidia-gpu"); found {
-				warn(string(role)+".resources."+list, "alpha.kubernetes.io/nvidia-gpu is an old spelling of "+string(v1.ResourceGPU))
+			if _, found, _ := unstructured.NestedFieldNoCopy(s.rawJobSpec, string(role), "resources", list, oldGPUResource); found {
+				warn(string(role)+".resources."+list, oldGPUResource+" is an old spelling of "+string(v1.ResourceGPU))
 			}
 		}
 	}
@@ -46,31 +89,5 @@ func (j *judge) warnings(s *subject) (all []string) {
 	}
 	if used.Annotations.Priority != "" {
 		warn("annotations.priority", "is only a label of the pods; use priorityClassName")
-	}
-	return all
-}
-
-// inspect walks the fields that are written. The schema says which have no effect.
-func inspect(object map[string]any, schema apiextensions.JSONSchemaProps, prefix string, warn func(field, text string)) {
-	for _, name := range slices.Sorted(maps.Keys(object)) {
-		field, path := schema.Properties[name], prefix+name
-		inner, isObject := object[name].(map[string]any)
-		switch value := object[name]; {
-		case value == nil || value == "" || value == false || value == int64(0):
-		case strings.HasPrefix(field.Description, "Has no effect"):
-			warn(path, "h"+strings.Join(strings.Fields(strings.TrimSuffix(field.Description[1:], ".")), " "))
-		case newSpellings[path] != "":
-			warn(path, "is an old spelling of "+newSpellings[path])
-		case name == "imagePullSecrets" && isObject:
-			warn(path, "is an old spelling of a list of one {name}")
-		case isObject && len(field.Properties) > 0:
-			inspect(inner, field, path+".", warn)
-		case field.Items != nil:
-			items, _ := value.([]any)
-			for _, item := range items {
-				inner, _ := item.(map[string]any)
-				inspect(inner, *field.Items.Schema, path+"[].", warn)
-			}
-		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"embed"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -20,6 +21,12 @@ import (
 	"sigs.k8s.io/yaml"
 
 	v1 "github.com/ballast/ballast/pkg/apis/paddlepaddle/v1"
+)
+
+// How often, and for how long, Install looks whether a CRD is served.
+const (
+	servedPollInterval = 50 * time.Millisecond
+	servedTimeout      = time.Minute
 )
 
 //go:embed *.yaml
@@ -47,9 +54,8 @@ func Install(ctx context.Context, config *rest.Config, resource string) error {
 	if err != nil {
 		return err
 	}
-	// Another replica may be doing the same.
-	raced := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
-	if err = retry.OnError(retry.DefaultRetry, raced, func() error { return apply(ctx, client.CustomResourceDefinitions(), own) }); err == nil {
+	err = apply(ctx, client.CustomResourceDefinitions(), own)
+	if err == nil {
 		err = awaitServed(ctx, client, own)
 	}
 	if err != nil {
@@ -58,14 +64,23 @@ func Install(ctx context.Context, config *rest.Config, resource string) error {
 	return nil
 }
 
+// apply creates or upgrades a CRD. It tries again if another replica was doing the same.
 func apply(ctx context.Context, crds crdclient.CustomResourceDefinitionInterface, own *apiextensions.CustomResourceDefinition) error {
+	raced := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
+	return retry.OnError(retry.DefaultRetry, raced, func() error { return applyOnce(ctx, crds, own) })
+}
+
+func applyOnce(ctx context.Context, crds crdclient.CustomResourceDefinitionInterface, own *apiextensions.CustomResourceDefinition) error {
 	stored, err := crds.Get(ctx, own.Name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		_, err = crds.Create(ctx, own, metav1.CreateOptions{})
 		return err
 	}
-	if err != nil || revision(stored) >= revision(own) {
+	if err != nil {
 		return err
+	}
+	if revision(stored) >= revision(own) {
+		return nil
 	}
 	stored.Spec = own.Spec
 	metav1.SetMetaDataAnnotation(&stored.ObjectMeta, v1.AnnotationSchemaRevision, own.Annotations[v1.AnnotationSchemaRevision])
@@ -78,22 +93,22 @@ func revision(crd *apiextensions.CustomResourceDefinition) int {
 	return number
 }
 
+// awaitServed waits until a CRD is established, and discovery lists its resource.
 func awaitServed(ctx context.Context, client *crdclient.ApiextensionsV1Client, own *apiextensions.CustomResourceDefinition) error {
 	served := discovery.NewDiscoveryClient(client.RESTClient())
-	return wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, time.Minute, true, func(ctx context.Context) (bool, error) {
+	return wait.PollUntilContextTimeout(ctx, servedPollInterval, servedTimeout, true, func(ctx context.Context) (bool, error) {
 		stored, err := client.CustomResourceDefinitions().Get(ctx, own.Name, metav1.GetOptions{})
 		if err != nil || !apihelpers.IsCRDConditionTrue(stored, apiextensions.Established) {
 			return false, err
 		}
 		// Discovery, which clients depend on, follows a moment later.
 		_, resources, _, err := served.GroupsAndMaybeResources()
-		if list := resources[v1.GroupVersion]; err == nil && list != nil {
-			for _, resource := range list.APIResources {
-				if resource.Name == own.Spec.Names.Plural {
-					return true, nil
-				}
-			}
+		list := resources[v1.GroupVersion]
+		if err != nil || list == nil {
+			return false, err
 		}
-		return false, err
+		return slices.ContainsFunc(list.APIResources, func(resource metav1.APIResource) bool {
+			return resource.Name == own.Spec.Names.Plural
+		}), nil
 	})
 }
