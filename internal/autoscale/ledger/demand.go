@@ -84,11 +84,11 @@ func (d *Demand) CPUs() float64 {
 // Demand returns what a pod that does not exist yet will ask for, once the API
 // server has filled in its defaults. It changes the pod.
 func (r *Reading) Demand(pod *corev1.Pod) (*Demand, error) {
+	DefaultRequestsToLimits(pod)
 	ranges := r.ledger.limitRanges[pod.Namespace]
 	for _, containers := range [][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
 		for i := range containers {
 			own := &containers[i].Resources
-			fill(&own.Requests, own.Limits)
 			for _, name := range slices.Sorted(maps.Keys(ranges)) {
 				for _, item := range ranges[name].Limits {
 					if item.Type == corev1.LimitTypeContainer {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -14,40 +16,53 @@ import (
 )
 
 // OnChange implements extension.Extension.
-func (g *groups) OnChange(wake func(types.NamespacedName)) { g.wake = wake }
+func (r *reconciler) OnChange(wake func(types.NamespacedName)) { r.wake = wake }
 
 // Advise holds a job's pods until its group is ready, and then puts them in it.
-// Trainers above the minimum join too: a scheduler places them one by one once the
-// gang is in place, and until then they take no room either.
-func (g *groups) Advise(job *v1.TrainingJob, pods []*corev1.Pod) (advice extension.Advice) {
-	gang := g.gangOf(job)
-	if gang == nil || slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return g.outside(job, pod) }) {
-		return advice
+// Surplus trainers join too: a scheduler places them one by one once the gang is in
+// place, and until then they take no room either.
+func (r *reconciler) Advise(job *v1.TrainingJob, pods []*corev1.Pod) extension.Advice {
+	gang := r.gangOf(job)
+	if gang == nil || slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return r.outsideGroup(job, pod) }) {
+		return extension.Advice{}
 	}
-	if gang.impossible != "" {
-		return extension.Advice{FailReason: "MixedPriorities", FailMessage: gang.impossible}
+	if gang.conflictingClasses != nil {
+		return extension.Advice{FailReason: "MixedPriorities", FailMessage: explainConflict(gang.conflictingClasses)}
 	}
 	name := groupName(job)
-	advice.ShapePod = func(pod *corev1.Pod) {
-		pod.Spec.SchedulerName = g.options.SchedulerName
-		g.scheduler.join(pod, name)
-	}
-	if !g.ready(job, gang, pods) {
+	advice := extension.Advice{ShapePod: func(pod *corev1.Pod) {
+		pod.Spec.SchedulerName = r.options.SchedulerName
+		r.scheduler.join(pod, name)
+	}}
+	if !r.mayCreatePods(job, gang, pods) {
 		advice.HoldStart = fmt.Sprintf("The job waits for its PodGroup %s.", name)
-		if refusal, ok := g.refusals.Load(client.ObjectKeyFromObject(job)); ok {
+		if refusal, ok := r.refusals.Load(client.ObjectKeyFromObject(job)); ok {
 			advice.HoldStart = fmt.Sprintf("The API server refuses the job's PodGroup: %v", refusal)
 		}
 	}
 	return advice
 }
 
-// ready lets a job that has started replace its pods while an edit of its group is
-// under way, or is refused.
-func (g *groups) ready(job *v1.TrainingJob, gang *gang, pods []*corev1.Pod) bool {
-	group, _ := g.groupOf(context.Background(), job)
+func explainConflict(classes []string) string {
+	var quoted []string
+	for _, class := range classes {
+		quoted = append(quoted, strconv.Quote(class))
+	}
+	return fmt.Sprintf("The pods of a gang must share one PriorityClass, and the job's roles have %s; set spec.priorityClassName.",
+		strings.Join(quoted, " and "))
+}
+
+// mayCreatePods reports whether the job's group exists and matches its gang. A job
+// that has started may also replace its pods while an edit of its group is under
+// way, or is refused.
+func (r *reconciler) mayCreatePods(job *v1.TrainingJob, gang *gang, pods []*corev1.Pod) bool {
+	group, _ := r.cachedGroup(context.Background(), job) // The cache is in memory, and never blocks.
 	if group == nil || group.GetDeletionTimestamp() != nil {
 		return false
 	}
-	stale, err := g.fit(group, gang)
-	return err == nil && !stale || slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return live(pod) && pod.Spec.NodeName != "" })
+	if slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return live(pod) && pod.Spec.NodeName != "" }) {
+		return true
+	}
+	stale, err := r.setSpec(group, gang) // The group is a copy.
+	return err == nil && !stale
 }

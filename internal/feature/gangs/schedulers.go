@@ -26,9 +26,9 @@ const (
 
 // scheduler is all that differs between the schedulers.
 type scheduler struct {
-	// api has the scheduler's kind PodGroup, and needs tells an admin how to get it.
-	api   schema.GroupVersion
-	needs string
+	// api has the scheduler's kind PodGroup, and installHint tells an admin how to get it.
+	api         schema.GroupVersion
+	installHint string
 	// defaultName is the schedulerName under which it is usually installed.
 	defaultName string
 	// reserves says that a group holds room even while it has no pods.
@@ -38,6 +38,7 @@ type scheduler struct {
 
 	// spec returns a pointer to those fields of a group's spec that are Ballast's to set.
 	spec func(*gang) any
+	// join puts a pod in a group.
 	join func(pod *corev1.Pod, group string)
 	// groupOf returns the group that a pod has joined, or nothing.
 	groupOf func(*corev1.Pod) string
@@ -45,8 +46,9 @@ type scheduler struct {
 
 var schedulers = map[string]*scheduler{
 	Kubernetes: {
-		api:         schedulingv1beta1.SchemeGroupVersion,
-		needs:       "it takes Kubernetes 1.37 with --feature-gates=GenericWorkload=true and --runtime-config=scheduling.k8s.io/v1beta1=true",
+		api: schedulingv1beta1.SchemeGroupVersion,
+		installHint: "it takes Kubernetes 1.37 with --feature-gates=GenericWorkload=true " +
+			"and --runtime-config=scheduling.k8s.io/v1beta1=true",
 		defaultName: corev1.DefaultSchedulerName,
 		onePriority: true,
 		spec: func(g *gang) any {
@@ -68,12 +70,16 @@ var schedulers = map[string]*scheduler{
 
 	Volcano: {
 		api:         volcanov1beta1.SchemeGroupVersion,
-		needs:       "install Volcano, which brings that CRD",
+		installHint: "install Volcano, which brings that CRD",
 		defaultName: "volcano",
 		reserves:    true,
 		spec: func(g *gang) any {
 			return &volcanov1beta1.PodGroupSpec{
-				MinMember: g.size, MinTaskMember: g.byRole, MinResources: &g.requests, Queue: g.queue, PriorityClassName: g.priorityClass,
+				MinMember:         g.size,
+				MinTaskMember:     g.byRole,
+				MinResources:      &g.requests,
+				Queue:             g.queue,
+				PriorityClassName: g.priorityClass,
 			}
 		},
 		join: func(pod *corev1.Pod, group string) {
@@ -81,14 +87,17 @@ var schedulers = map[string]*scheduler{
 			metav1.SetMetaDataAnnotation(&pod.ObjectMeta, volcanoTaskAnnotation, pod.Labels[v1.LabelRole])
 		},
 		groupOf: func(pod *corev1.Pod) string {
-			return cmp.Or(pod.Annotations[volcanov1beta1.KubeGroupNameAnnotationKey], pod.Annotations[volcanov1beta1.VolcanoGroupNameAnnotationKey])
+			return cmp.Or(
+				pod.Annotations[volcanov1beta1.KubeGroupNameAnnotationKey],
+				pod.Annotations[volcanov1beta1.VolcanoGroupNameAnnotationKey],
+			)
 		},
 	},
 
-	// The plugin's own Go types come in one module with all of Kubernetes.
+	// The spec is written out here, because the module with the plugin's own types depends on all of Kubernetes.
 	Coscheduling: {
 		api:         schema.GroupVersion{Group: "scheduling.x-k8s.io", Version: "v1alpha1"},
-		needs:       "install scheduler-plugins, which brings that CRD",
+		installHint: "install scheduler-plugins, which brings that CRD",
 		defaultName: "scheduler-plugins-scheduler",
 		spec: func(g *gang) any {
 			return &struct {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"sync"
-	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -35,47 +34,50 @@ type Options struct {
 	Workers int
 }
 
-// groups keeps the PodGroups, and advises the controller from its cache of them.
-type groups struct {
+// reconciler keeps the PodGroups, and advises the controller from its cache of them.
+type reconciler struct {
 	options   Options
 	scheduler *scheduler
 	cache     client.Reader
 	writer    client.Writer
 	wake      func(types.NamespacedName)
-	// refusals holds, by job's name, the API server's latest no to its group.
+	// refusals holds, by a job's namespace and name, the error with which its group was last refused.
 	refusals sync.Map
 }
 
 // Setup adds a controller of PodGroups to a manager, and returns its advice.
 func Setup(ctx context.Context, mgr manager.Manager, options Options) (extension.Extension, error) {
-	g := &groups{options: options, scheduler: schedulers[options.Scheduler], cache: mgr.GetCache(), writer: mgr.GetClient()}
-	g.options.SchedulerName = cmp.Or(options.SchedulerName, g.scheduler.defaultName)
+	r := &reconciler{options: options, scheduler: schedulers[options.Scheduler], cache: mgr.GetCache(), writer: mgr.GetClient()}
+	r.options.SchedulerName = cmp.Or(options.SchedulerName, r.scheduler.defaultName)
 
 	// Without this, a missing CRD or right would only show as a cache that never fills.
-	api, list := g.scheduler.api, &unstructured.UnstructuredList{}
+	api := r.scheduler.api
+	list := &unstructured.UnstructuredList{}
 	list.SetGroupVersionKind(api.WithKind("PodGroupList"))
-	if err := mgr.GetAPIReader().List(ctx, list, client.InNamespace(options.Namespace), client.Limit(1)); meta.IsNoMatchError(err) {
-		return nil, fmt.Errorf("the cluster does not serve podgroups.%s/%s; %s", api.Group, api.Version, g.scheduler.needs)
-	} else if err != nil {
+	err := mgr.GetAPIReader().List(ctx, list, client.InNamespace(options.Namespace), client.Limit(1))
+	if meta.IsNoMatchError(err) {
+		return nil, fmt.Errorf("the cluster does not serve podgroups.%s/%s; %s", api.Group, api.Version, r.scheduler.installHint)
+	}
+	if err != nil {
 		return nil, err
 	}
 	// The manager fills this informer before any controller asks for advice.
-	if _, err := mgr.GetCache().GetInformer(ctx, g.newGroup()); err != nil {
+	if _, err := mgr.GetCache().GetInformer(ctx, r.newGroup()); err != nil {
 		return nil, err
 	}
-	return g, builder.ControllerManagedBy(mgr).
+	return r, builder.ControllerManagedBy(mgr).
 		Named("gang").
 		For(&v1.TrainingJob{}).
-		Owns(g.newGroup()).
+		Owns(r.newGroup()).
 		WithOptions(controller.Options{
 			MaxConcurrentReconciles: options.Workers,
-			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](100*time.Millisecond, retryDelay),
+			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](firstRetryDelay, retryDelay),
 		}).
-		Complete(g)
+		Complete(r)
 }
 
-func (g *groups) newGroup() *unstructured.Unstructured {
+func (r *reconciler) newGroup() *unstructured.Unstructured {
 	group := &unstructured.Unstructured{}
-	group.SetGroupVersionKind(g.scheduler.api.WithKind("PodGroup"))
+	group.SetGroupVersionKind(r.scheduler.api.WithKind("PodGroup"))
 	return group
 }
