@@ -21,6 +21,7 @@ import (
 
 // Config is the admin's file, checked.
 type Config struct {
+	// certificate and key are the paths of this operator's own.
 	certificate, key string
 	peers            map[string]*peer
 }
@@ -50,22 +51,23 @@ func ReadConfig(path string) (*Config, error) {
 	if err := yamlfile.Read(path, &file); err != nil {
 		return nil, err
 	}
-	beside := func(name string) string {
+	resolve := func(name string) string {
 		if filepath.IsAbs(name) {
 			return name
 		}
 		return filepath.Join(filepath.Dir(path), name)
 	}
-	owners := map[string]string{}
+	peerByIdentity := map[string]string{}
 	peers, err := yamlfile.Index("peers", file.Peers, func(p *peer) (err error) {
+		p.Identity = strings.ToLower(p.Identity)
 		if err := p.check(); err != nil {
 			return err
 		}
-		if other := owners[p.Identity]; other != "" {
+		if other := peerByIdentity[p.Identity]; other != "" {
 			return fmt.Errorf("identity: %s is also that of peer %s", p.Identity, other)
 		}
-		owners[p.Identity] = p.Name
-		if p.roots, err = certutil.NewPool(beside(p.CA)); err != nil {
+		peerByIdentity[p.Identity] = p.Name
+		if p.roots, err = certutil.NewPool(resolve(p.CA)); err != nil {
 			return fmt.Errorf("ca: %w", err)
 		}
 		return nil
@@ -73,11 +75,15 @@ func ReadConfig(path string) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Config{beside(cmp.Or(file.Certificate, "tls.crt")), beside(cmp.Or(file.Key, "tls.key")), peers}, nil
+	return &Config{
+		certificate: resolve(cmp.Or(file.Certificate, "tls.crt")),
+		key:         resolve(cmp.Or(file.Key, "tls.key")),
+		peers:       peers,
+	}, nil
 }
 
 func (p *peer) check() error {
-	p.Identity = strings.ToLower(p.Identity)
+	// The pattern of trainerAddress is checked by filling it in for some job.
 	sample := &v1.TrainingJob{Spec: v1.TrainingJobSpec{Federation: &v1.Federation{Port: 1}}}
 	sample.Name, sample.Namespace = "job", "namespace"
 	switch {
@@ -88,9 +94,11 @@ func (p *peer) check() error {
 	case p.CA == "":
 		return errors.New("ca: must name the file of the authority that signs the peer's certificate")
 	case !isAddress(p.trainerAddress(sample, 0)):
-		return fmt.Errorf("trainerAddress: %q must be HOST:PORT, in which {hostname}, {job}, {namespace}, {index} and {port} are filled in", p.TrainerAddress)
+		return fmt.Errorf("trainerAddress: %q must be HOST:PORT, in which {hostname}, {job}, {namespace}, {index} and {port} are filled in",
+			p.TrainerAddress)
 	case p.trainerAddress(sample, 0) == p.trainerAddress(sample, 1):
-		return fmt.Errorf("trainerAddress: %q must hold {hostname}, {index} or {port}, or all trainers would have one address", p.TrainerAddress)
+		return fmt.Errorf("trainerAddress: %q must hold {hostname}, {index} or {port}, or all trainers would have one address",
+			p.TrainerAddress)
 	}
 	return nil
 }
@@ -106,10 +114,13 @@ func (p *peer) trainerAddress(job *v1.TrainingJob, index int32) string {
 	).Replace(p.TrainerAddress)
 }
 
-// isAddress is strict, since what a peer sends ends up in a pod's environment.
+// isAddress accepts HOST:PORT. It is strict, since what a peer sends ends up in a pod's environment.
 func isAddress(text string) bool {
 	host, port, err := net.SplitHostPort(text)
-	if number, badPort := strconv.ParseUint(port, 10, 16); err != nil || badPort != nil || number == 0 || len(port) > 5 {
+	if err != nil || len(port) > len("65535") {
+		return false
+	}
+	if number, err := strconv.ParseUint(port, 10, 16); err != nil || number == 0 {
 		return false
 	}
 	if ip, err := netip.ParseAddr(host); err == nil {

@@ -2,6 +2,9 @@
 // another organisation runs. The operators only read from each other, over gRPC
 // with mutual TLS: each describes its halves as they are stored, and draws its own
 // conclusions from the other's.
+//
+// A peer is such an organisation, a half is the job on either side, and a half's
+// partner is the other half.
 package federation
 
 import (
@@ -25,9 +28,10 @@ import (
 	v1 "github.com/ballast/ballast/pkg/apis/paddlepaddle/v1"
 )
 
-// pairIndex finds jobs by PEER, and by PEER/NAME.
+// pairIndex is an index of the cache. It finds jobs by PEER, and by PEER/NAME.
 const pairIndex = "federation"
 
+// federation is the controller's extension.
 type federation struct {
 	// pollers has one for each peer, by name.
 	pollers map[string]*poller
@@ -51,17 +55,25 @@ func Setup(ctx context.Context, mgr manager.Manager, config *Config, address str
 	}
 	for name, peer := range config.peers {
 		f.pollers[name] = &poller{
-			federation: f, peer: peer, own: watcher.GetCertificate, jobs: mgr.GetCache(),
-			limit: rate.NewLimiter(callsPerSecond/2, concurrentCalls), contacts: map[types.UID]contact{},
+			peer: peer,
+			own:  watcher.GetCertificate,
+			jobs: mgr.GetCache(),
+			wake: func(job types.NamespacedName) { f.wake(job) },
+			// Half of what the peer's server allows, so that no call is refused.
+			limit:    rate.NewLimiter(callsPerSecond/2, concurrentCalls),
+			contacts: map[types.UID]contact{},
 		}
-		err = errors.Join(err, mgr.Add(f.pollers[name]))
+		if err := mgr.Add(f.pollers[name]); err != nil {
+			return nil, err
+		}
 	}
-	return f, errors.Join(err,
+	return f, errors.Join(
 		mgr.Add(watcher),
 		mgr.Add(newServer(config, watcher.GetCertificate, mgr.GetCache(), listener, mgr.GetLogger().WithName("federation"))),
 		mgr.GetFieldIndexer().IndexField(ctx, &v1.TrainingJob{}, pairIndex, f.index))
 }
 
+// index returns the keys of a job in pairIndex. A job that cannot be paired has none, so no peer sees it.
 func (f *federation) index(object client.Object) []string {
 	job := object.(*v1.TrainingJob)
 	if job.Spec.Federation == nil || job.Spec.ManagedElsewhere() {
@@ -75,22 +87,28 @@ func (f *federation) index(object client.Object) []string {
 
 // refusal returns why a federated job cannot be paired at all, if it cannot.
 func (f *federation) refusal(job *v1.TrainingJob) (reason, message string) {
-	spec, count := job.Spec.Federation, trainers(job)
-	switch p := f.pollers[spec.Peer]; {
+	spec := job.Spec.Federation
+	count := trainerCount(job)
+	poller := f.pollers[spec.Peer]
+	switch {
 	case len(f.pollers) == 0:
 		return "FederationOff", "The job is federated, but the operator runs without -federation-peers."
-	case p == nil || !p.peer.Allows(job.Namespace):
+	case poller == nil || !poller.peer.Allows(job.Namespace):
 		return "UnknownPeer", fmt.Sprintf("The admin has given namespace %s no peer named %s.", job.Namespace, spec.Peer)
 	case count > maxTrainers:
-		return v1.ReasonInvalidSpec, fmt.Sprintf("The job is invalid: it has %d trainers, and a federated job can have %d.", count, maxTrainers)
+		return v1.ReasonInvalidSpec,
+			fmt.Sprintf("The job is invalid: it has %d trainers, and a federated job can have %d.", count, maxTrainers)
 	case spec.Port+count-1 > math.MaxUint16:
-		return v1.ReasonInvalidSpec, fmt.Sprintf("The job is invalid: spec.federation.port: %d leaves no port for each of %d trainers.", spec.Port, count)
+		return v1.ReasonInvalidSpec,
+			fmt.Sprintf("The job is invalid: spec.federation.port: %d leaves no port for each of %d trainers.", spec.Port, count)
 	}
 	return "", ""
 }
 
+// OnChange implements extension.Extension.
 func (f *federation) OnChange(wake func(types.NamespacedName)) { f.wake = wake }
 
+// Advise holds a half's start until it is paired, and its success until its partner is done too.
 func (f *federation) Advise(job *v1.TrainingJob, _ []*corev1.Pod) extension.Advice {
 	spec := job.Spec.Federation
 	if spec == nil {
@@ -99,24 +117,28 @@ func (f *federation) Advise(job *v1.TrainingJob, _ []*corev1.Pod) extension.Advi
 	if reason, message := f.refusal(job); reason != "" {
 		return extension.Advice{FailReason: reason, FailMessage: message, HoldSuccess: message}
 	}
-	v := judge(job, f.pollers[spec.Peer].contact(job.UID), time.Now())
+	d := decide(job, f.pollers[spec.Peer].contact(job.UID), time.Now())
 	return extension.Advice{
-		HoldStart: v.holdStart, HoldSuccess: v.holdSuccess,
-		FailReason: v.failReason, FailMessage: v.failMessage,
-		HoldDeletion: !settled(job.Status.Phase, &v.status),
-		ShapePod:     func(pod *corev1.Pod) { introduce(pod, spec, v.status.PartnerAddresses) },
+		HoldStart:    d.holdStart,
+		HoldSuccess:  d.holdSuccess,
+		HoldDeletion: !bothEnded(job.Status.Phase, &d.status),
+		FailReason:   d.failReason,
+		FailMessage:  d.failMessage,
+		ShapePod:     func(pod *corev1.Pod) { addPartnerEnv(pod, spec, d.status.PartnerAddresses) },
 		ShapeStatus: func(status *v1.TrainingJobStatus, decided extension.Decided) {
-			status.Federation = v.status.DeepCopy()
-			status.Federation.Done = v.status.Done || decided.SuccessHeld
+			status.Federation = d.status.DeepCopy()
+			// Done is never taken back, since the partner may already rely on it.
+			status.Federation.Done = d.status.Done || decided.SuccessHeld
 		},
 	}
 }
 
-// introduce tells a trainer of its partner. Addresses belong to an index, not to
+// addPartnerEnv tells a trainer of its partner. Addresses belong to an index, not to
 // a pod, so they hold for a trainer's replacement too.
-func introduce(pod *corev1.Pod, spec *v1.Federation, partners []string) {
+func addPartnerEnv(pod *corev1.Pod, spec *v1.Federation, partners []string) {
 	variables := []corev1.EnvVar{{Name: "BALLAST_FEDERATION_ROLE", Value: string(spec.Role)}}
-	if slot, _, _ := podspec.Identify(pod); slot.Role == v1.RoleTrainer && int(slot.Index) < len(partners) {
+	slot, _, _ := podspec.Identify(pod)
+	if slot.Role == v1.RoleTrainer && int(slot.Index) < len(partners) {
 		variables = append(variables,
 			corev1.EnvVar{Name: "BALLAST_FEDERATION_INDEX", Value: strconv.Itoa(int(slot.Index))},
 			corev1.EnvVar{Name: "BALLAST_FEDERATION_PORT", Value: strconv.Itoa(int(spec.Port + slot.Index))},

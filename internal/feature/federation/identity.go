@@ -11,31 +11,35 @@ import (
 
 // identify returns the one peer whose certificate a client has shown. Each peer
 // has its own authority, which cannot vouch for another peer.
-func (c *Config) identify(chain []*x509.Certificate) (found *peer, err error) {
+func (c *Config) identify(chain []*x509.Certificate) (*peer, error) {
 	if len(chain) == 0 {
 		return nil, errors.New("no certificate")
 	}
+	leaf := chain[0]
 	options := x509.VerifyOptions{Intermediates: x509.NewCertPool(), KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}}
 	for _, certificate := range chain[1:] {
 		options.Intermediates.AddCert(certificate)
 	}
-	err = errors.New("the certificate holds no peer's identity")
+
+	var found *peer
+	whyNone := errors.New("the certificate holds no peer's identity")
 	for _, p := range c.peers {
-		// A wildcard is no identity.
-		if !slices.ContainsFunc(chain[0].DNSNames, func(name string) bool { return strings.EqualFold(name, p.Identity) }) {
+		// Names are compared here and not by Verify, since a wildcard is no identity.
+		if !slices.ContainsFunc(leaf.DNSNames, func(name string) bool { return strings.EqualFold(name, p.Identity) }) {
 			continue
 		}
 		options.Roots = p.roots
-		if _, invalid := chain[0].Verify(options); invalid != nil {
-			err = fmt.Errorf("the certificate is not valid for peer %s: %w", p.Name, invalid)
-		} else if found != nil {
-			return nil, errors.New("the certificate holds the identities of several peers")
-		} else {
-			found = p
+		if _, err := leaf.Verify(options); err != nil {
+			whyNone = fmt.Errorf("the certificate is not valid for peer %s: %w", p.Name, err)
+			continue
 		}
+		if found != nil {
+			return nil, errors.New("the certificate holds the identities of several peers")
+		}
+		found = p
 	}
 	if found == nil {
-		return nil, err
+		return nil, whyNone
 	}
 	return found, nil
 }

@@ -3,6 +3,7 @@ package federation
 import (
 	"context"
 	"fmt"
+	"maps"
 	"reflect"
 	"sync"
 	"time"
@@ -27,15 +28,21 @@ const (
 	pollInterval    = time.Second
 	callTimeout     = 5 * time.Second
 	concurrentCalls = 16
-	maxHalfBytes    = 256 << 10
+	// maxHalfBytes has room for the addresses of maxTrainers trainers.
+	maxHalfBytes   = 256 << 10
+	maxHeaderBytes = 16 << 10
+	// pingInterval is the shortest that a gRPC server allows by default.
+	pingInterval = 5 * time.Minute
+	// idleTimeout is how long either end keeps a connection without calls.
+	idleTimeout = time.Minute
 )
 
-// poller asks one peer about the other halves of the jobs that name it.
+// poller asks one peer about the partners of the jobs that name it.
 type poller struct {
-	*federation
 	peer  *peer
 	own   ownCertificate
 	jobs  client.Reader
+	wake  func(types.NamespacedName)
 	limit *rate.Limiter
 
 	mu       sync.Mutex
@@ -50,59 +57,69 @@ func (p *poller) Start(ctx context.Context) error {
 		grpc.WithTransportCredentials(credentials.NewTLS(p.peer.clientTLS(p.own))),
 		grpc.WithConnectParams(grpc.ConnectParams{Backoff: retries, MinConnectTimeout: callTimeout}),
 		// This also makes the kernel give up a connection whose other end has vanished.
-		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 5 * time.Minute, Timeout: 2 * callTimeout}),
-		grpc.WithIdleTimeout(time.Minute),
-		grpc.WithMaxHeaderListSize(16<<10),
+		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingInterval, Timeout: 2 * callTimeout}),
+		grpc.WithIdleTimeout(idleTimeout),
+		grpc.WithMaxHeaderListSize(maxHeaderBytes),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxHalfBytes)))
 	if err != nil {
 		return fmt.Errorf("peer %s: %w", p.peer.Name, err)
 	}
 	remote := wire.NewFederationClient(connection)
-	wait.UntilWithContext(ctx, func(ctx context.Context) { p.round(ctx, remote) }, pollInterval)
+	wait.UntilWithContext(ctx, func(ctx context.Context) { p.askAboutAll(ctx, remote) }, pollInterval)
 	return connection.Close()
 }
 
-func (p *poller) round(ctx context.Context, remote wire.FederationClient) {
+// askAboutAll makes one call for each job that still depends on its partner, and forgets the other jobs.
+func (p *poller) askAboutAll(ctx context.Context, remote wire.FederationClient) {
 	list := &v1.TrainingJobList{}
 	if err := p.jobs.List(ctx, list, client.MatchingFields{pairIndex: p.peer.Name}, client.UnsafeDisableDeepCopy); err != nil {
 		return // Reading the cache fails only on shutdown.
 	}
-	open := map[types.UID]bool{}
+	asked := map[types.UID]bool{}
 	var calls errgroup.Group
 	calls.SetLimit(concurrentCalls)
 	for i := range list.Items {
-		if job := &list.Items[i]; job.Status.Federation != nil && !settled(job.Status.Phase, job.Status.Federation) && p.limit.Wait(ctx) == nil {
-			open[job.UID] = true
-			calls.Go(func() error { p.ask(ctx, remote, job); return nil })
+		job := &list.Items[i]
+		if job.Status.Federation == nil || bothEnded(job.Status.Phase, job.Status.Federation) {
+			continue
 		}
+		if err := p.limit.Wait(ctx); err != nil {
+			break
+		}
+		asked[job.UID] = true
+		calls.Go(func() error {
+			p.ask(ctx, remote, job)
+			return nil
+		})
 	}
-	_ = calls.Wait()
+	_ = calls.Wait() // No call returns an error.
+
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for uid := range p.contacts {
-		if !open[uid] {
-			delete(p.contacts, uid)
-		}
-	}
+	maps.DeleteFunc(p.contacts, func(job types.UID, _ contact) bool { return !asked[job] })
 }
 
+// ask calls the peer about one job's partner, and wakes the controller if the answer changes what to do.
 func (p *poller) ask(ctx context.Context, remote wire.FederationClient, job *v1.TrainingJob) {
-	call, cancel := context.WithTimeout(ctx, callTimeout)
+	stored := job.Status.Federation
+	callCtx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	half, err := remote.Describe(call, &wire.Query{Name: pairName(job), Uid: string(job.UID), PartnerUid: string(job.Status.Federation.PartnerUID)})
+	half, err := remote.Describe(callCtx, &wire.Query{Name: pairName(job), Uid: string(job.UID), PartnerUid: string(stored.PartnerUID)})
 	if ctx.Err() != nil {
 		return
 	}
-	if paired := job.Status.Federation; err == nil && paired.PairedTime != nil && half.Uid != string(paired.PartnerUID) {
+	if err == nil && stored.PairedTime != nil && half.Uid != string(stored.PartnerUID) {
 		err = status.Error(codes.NotFound, "another job has taken its name")
 	}
-	before, now := p.contact(job.UID), time.Now()
+
+	now := time.Now()
+	before := p.contact(job.UID)
 	after := before.after(half, err, now)
-	after.verdict = judge(job, after, now)
+	after.announced = decide(job, after, now)
 	p.mu.Lock()
 	p.contacts[job.UID] = after
 	p.mu.Unlock()
-	if !reflect.DeepEqual(before.verdict, after.verdict) {
+	if !reflect.DeepEqual(before.announced, after.announced) {
 		p.wake(client.ObjectKeyFromObject(job))
 	}
 }

@@ -23,6 +23,16 @@ import (
 	v1 "github.com/ballast/ballast/pkg/apis/paddlepaddle/v1"
 )
 
+const (
+	// After a failed write, the wait doubles from firstRetryDelay up to maxRetryDelay.
+	firstRetryDelay = 100 * time.Millisecond
+	maxRetryDelay   = 30 * time.Second
+	// staleCacheDelay gives the cache time to show this controller's own write.
+	staleCacheDelay = time.Second
+	// maxErrorLength bounds the API server's words in a job's status.
+	maxErrorLength = 500
+)
+
 // Setup adds the controller of dashboards to a manager.
 func Setup(mgr manager.Manager, options Options) (extension.Extension, error) {
 	d := &dashboards{options: options, client: mgr.GetClient(), live: mgr.GetAPIReader()}
@@ -30,7 +40,9 @@ func Setup(mgr manager.Manager, options Options) (extension.Extension, error) {
 	build := builder.ControllerManagedBy(mgr).Named("dashboard").
 		For(&v1.TrainingJob{}, builder.WithPredicates(hasDashboard)).
 		Owns(&corev1.Service{}).
-		WithOptions(controller.Options{RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](100*time.Millisecond, 30*time.Second)})
+		WithOptions(controller.Options{
+			RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](firstRetryDelay, maxRetryDelay),
+		})
 	if options.Format != "" {
 		build = build.Owns(&networkingv1.Ingress{})
 	}
@@ -54,36 +66,46 @@ func (d *dashboards) Reconcile(ctx context.Context, request reconcile.Request) (
 
 	latest, err := d.publish(ctx, job)
 	if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) {
-		// The cache is behind this controller's own write.
-		return reconcile.Result{RequeueAfter: time.Second}, nil
+		return reconcile.Result{RequeueAfter: staleCacheDelay}, nil
 	}
-	if before, _ := d.outcomes.Swap(request.NamespacedName, latest); before != latest {
+	before, _ := d.outcomes.Swap(request.NamespacedName, latest)
+	if before != latest {
 		d.wake(request.NamespacedName)
 	}
 	return reconcile.Result{}, err
 }
 
+// publish writes a job's Service and, if there are to be any, its Ingress.
 func (d *dashboards) publish(ctx context.Context, job *v1.TrainingJob) (outcome, error) {
 	service := &corev1.Service{ObjectMeta: objectMeta(job)}
 	if err := ensure(ctx, d, job, service, func(s *corev1.Service) { shapeService(s, job) }); err != nil {
-		return outcome{job.UID, "", fmt.Sprintf("Service %s cannot be written: %.500s", service.Name, err)}, err
+		return outcome{job: job.UID, problem: cannotWrite("Service", service.Name, err)}, err
 	}
 	if d.options.Format == "" {
-		return outcome{job.UID, serviceURL(job), ""}, nil
+		return outcome{job: job.UID, url: serviceURL(job)}, nil
 	}
 	ingress := &networkingv1.Ingress{ObjectMeta: objectMeta(job)}
 	if err := ensure(ctx, d, job, ingress, func(i *networkingv1.Ingress) { d.options.shapeIngress(i, job) }); err != nil {
-		return outcome{job.UID, serviceURL(job), fmt.Sprintf("Ingress %s cannot be written: %.500s", ingress.Name, err)}, err
+		return outcome{job: job.UID, url: serviceURL(job), problem: cannotWrite("Ingress", ingress.Name, err)}, err
 	}
-	return outcome{job.UID, d.options.Format.expand(job), ""}, nil
+	return outcome{job: job.UID, url: d.options.Format.expand(job)}, nil
 }
 
-// ensure creates or updates an object, but never one that is not the job's.
-func ensure[T any, P interface {
+func cannotWrite(kind, name string, err error) string {
+	return fmt.Sprintf("%s %s cannot be written: %.*s", kind, name, maxErrorLength, err)
+}
+
+// objectPointer is a pointer to a Kubernetes object of type T.
+type objectPointer[T any] interface {
 	*T
 	client.Object
-}](ctx context.Context, d *dashboards, job *v1.TrainingJob, fresh P, shape func(P)) error {
-	key, stored := client.ObjectKeyFromObject(fresh), P(new(T))
+}
+
+// ensure creates the object fresh or updates the stored one of its name, as shape
+// wants it. It never changes one that is not the job's.
+func ensure[T any, P objectPointer[T]](ctx context.Context, d *dashboards, job *v1.TrainingJob, fresh P, shape func(P)) error {
+	key := client.ObjectKeyFromObject(fresh)
+	stored := P(new(T))
 	err := d.client.Get(ctx, key, stored)
 	if apierrors.IsNotFound(err) {
 		err = d.live.Get(ctx, key, stored)
@@ -98,7 +120,8 @@ func ensure[T any, P interface {
 		return errors.New("one of that name exists, and is not this job's")
 	}
 	wanted := stored.DeepCopyObject().(P)
-	if shape(wanted); equality.Semantic.DeepEqual(stored, wanted) {
+	shape(wanted)
+	if equality.Semantic.DeepEqual(stored, wanted) {
 		return nil
 	}
 	return d.client.Update(ctx, wanted)

@@ -38,7 +38,7 @@ func TestFormat(t *testing.T) {
 	}
 }
 
-func TestLeader(t *testing.T) {
+func TestServingPod(t *testing.T) {
 	pod := func(role v1.Role, index int32) *corev1.Pod {
 		return &corev1.Pod{Status: corev1.PodStatus{Phase: corev1.PodRunning}, ObjectMeta: metav1.ObjectMeta{
 			Name:   podspec.PodName("j", podspec.Slot{Role: role, Index: index}, 0),
@@ -61,6 +61,6 @@ func TestLeader(t *testing.T) {
 		"the same after the end":   {status: v1.TrainingJobStatus{Phase: v1.PhaseFailed, Dashboard: ten}, want: ten.Pod},
 		"no new one after the end": {status: v1.TrainingJobStatus{Phase: v1.PhaseFailed}},
 	} {
-		assert.Equal(t, c.want, leader(&c.spec, &c.status, pods), name)
+		assert.Equal(t, c.want, servingPod(&c.spec, &c.status, pods), name)
 	}
 }

@@ -19,7 +19,8 @@ import (
 // Options is what the admin decides about Ingresses. A job decides none of it.
 type Options struct {
 	Format Format
-	Class  string
+	// Class is the IngressClass, or empty for the cluster's default.
+	Class string
 	// TLSSecret is a Secret in the job's namespace.
 	TLSSecret string
 	// ClientCASecret is NAMESPACE/NAME, or a name in the job's namespace.
@@ -57,6 +58,7 @@ func shapeService(service *corev1.Service, job *v1.TrainingJob) {
 	service.Spec.PublishNotReadyAddresses = true
 }
 
+// shapeIngress routes a job's URL to its Service, which has the Ingress's name.
 func (o *Options) shapeIngress(ingress *networkingv1.Ingress, job *v1.TrainingJob) {
 	annotations := map[string]string{}
 	if secret := o.ClientCASecret; secret != "" {
@@ -67,7 +69,7 @@ func (o *Options) shapeIngress(ingress *networkingv1.Ingress, job *v1.TrainingJo
 		annotations["nginx.ingress.kubernetes.io/auth-tls-verify-client"] = "on"
 	}
 	maps.Copy(annotations, o.Annotations)
-	// Ingress controllers keep annotations of their own here.
+	// Ingress controllers keep annotations of their own here, so the map is not replaced.
 	for key, value := range annotations {
 		metav1.SetMetaDataAnnotation(&ingress.ObjectMeta, key, value)
 	}
@@ -77,8 +79,12 @@ func (o *Options) shapeIngress(ingress *networkingv1.Ingress, job *v1.TrainingJo
 	address := o.Format.url(job)
 	ingress.Spec.Rules = []networkingv1.IngressRule{{Host: address.Hostname()}}
 	ingress.Spec.Rules[0].HTTP = &networkingv1.HTTPIngressRuleValue{Paths: []networkingv1.HTTPIngressPath{{
-		Path: cmp.Or(address.Path, "/"), PathType: new(networkingv1.PathTypePrefix),
-		Backend: networkingv1.IngressBackend{Service: &networkingv1.IngressServiceBackend{Name: ingress.Name, Port: networkingv1.ServiceBackendPort{Name: "http"}}},
+		Path:     cmp.Or(address.Path, "/"),
+		PathType: new(networkingv1.PathTypePrefix),
+		Backend: networkingv1.IngressBackend{Service: &networkingv1.IngressServiceBackend{
+			Name: ingress.Name,
+			Port: networkingv1.ServiceBackendPort{Name: "http"},
+		}},
 	}}}
 	ingress.Spec.TLS = nil
 	if o.Format.Secure() {

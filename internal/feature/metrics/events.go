@@ -11,16 +11,18 @@ import (
 	v1 "github.com/ballast/ballast/pkg/apis/paddlepaddle/v1"
 )
 
+// The values of the label "direction".
 const (
-	grow = iota
-	shrink
+	grow   = "grow"
+	shrink = "shrink"
 )
 
-var directions = [...]string{grow: "grow", shrink: "shrink"}
+// resizeCounts is how often a job has grown and shrunk.
+type resizeCounts struct{ grown, shrunk float64 }
 
-// usualReasons start at 0, since increase() misses the first step of a counter
-// that appears at 1.
-var usualReasons = [...][]string{
+// usualReasons are the reasons, by direction, whose counters are exported from 0.
+// increase() misses the first step of a counter that appears at 1.
+var usualReasons = map[string][]string{
 	grow:   {"RoomAvailable", "SpecEdited"},
 	shrink: {"PodWaiting", "JobWaiting", "OverTarget", "Rebalanced", "QuotaExceeded", "NoGain", "NoRoom", "Unschedulable", "SpecEdited"},
 }
@@ -31,7 +33,7 @@ type Events struct {
 	queueWait, pause, reclaim, plan prometheus.Histogram
 
 	mu         sync.Mutex
-	jobResizes map[types.UID][2]float64
+	jobResizes map[types.UID]resizeCounts
 }
 
 func newEvents() *Events {
@@ -39,7 +41,8 @@ func newEvents() *Events {
 		return prometheus.NewHistogram(prometheus.HistogramOpts{Name: name, Help: help, Buckets: buckets})
 	}
 	e := &Events{
-		resizes: prometheus.NewCounterVec(prometheus.CounterOpts{Name: "resizes_total", Help: "Resizes of all jobs."}, []string{"direction", "reason"}),
+		resizes: prometheus.NewCounterVec(
+			prometheus.CounterOpts{Name: "resizes_total", Help: "Resizes of all jobs."}, []string{"direction", "reason"}),
 		queueWait: histogram("queue_wait_seconds", "How long a job waited for room for its minimum.",
 			1, 2, 5, 15, 60, 300, 900, 1800, 3600, 3*3600, 8*3600, 24*3600),
 		pause: histogram("resize_pause_seconds", "How long a resize kept a collective job from training.",
@@ -48,11 +51,11 @@ func newEvents() *Events {
 			0.1, 0.25, 0.5, 1, 2, 4, 8, 15, 30, 60, 120, 300),
 		plan: histogram("plan_duration_seconds", "How long the autoscaler took to read the cluster and plan.",
 			0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5),
-		jobResizes: map[types.UID][2]float64{},
+		jobResizes: map[types.UID]resizeCounts{},
 	}
 	for direction, reasons := range usualReasons {
 		for _, reason := range reasons {
-			e.resizes.WithLabelValues(directions[direction], reason)
+			e.resizes.WithLabelValues(direction, reason)
 		}
 	}
 	return e
@@ -74,27 +77,39 @@ func (e *Events) OnPause(took time.Duration) { e.pause.Observe(took.Seconds()) }
 // OnStatus records the admission or the resize in a write of a job's status.
 func (e *Events) OnStatus(before, after *v1.TrainingJob) {
 	if !admitted(before) && admitted(after) {
-		since := waitingSince(before)
-		if meta.IsStatusConditionTrue(before.Status.Conditions, v1.ConditionSuspended) {
-			since = time.Now()
-		}
-		e.queueWait.Observe(max(time.Since(since).Seconds(), 0))
+		e.recordQueueWait(before)
 	}
+	e.recordResize(before, after)
+}
 
+func (e *Events) recordQueueWait(waiting *v1.TrainingJob) {
+	if meta.IsStatusConditionTrue(waiting.Status.Conditions, v1.ConditionSuspended) {
+		// It was resumed and admitted in one write.
+		e.queueWait.Observe(0)
+		return
+	}
+	e.queueWait.Observe(secondsWaited(waiting))
+}
+
+func (e *Events) recordResize(before, after *v1.TrainingJob) {
+	from, to := before.Status.Trainers.Granted, after.Status.Trainers.Granted
+	records := after.Status.ScaleRecords.ScaleRecords
 	// Starting and stopping are no resizes.
-	from, to, records := before.Status.Trainers.Granted, after.Status.Trainers.Granted, after.Status.ScaleRecords.ScaleRecords
 	if from == 0 || to == 0 || from == to || len(records) == 0 {
 		return
 	}
-	direction := grow
-	if to < from {
-		direction = shrink
-	}
-	e.resizes.WithLabelValues(directions[direction], records[len(records)-1].Reason).Inc()
+	reason := records[len(records)-1].Reason
+
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	counts := e.jobResizes[after.UID]
-	counts[direction]++
+	if to > from {
+		counts.grown++
+		e.resizes.WithLabelValues(grow, reason).Inc()
+	} else {
+		counts.shrunk++
+		e.resizes.WithLabelValues(shrink, reason).Inc()
+	}
 	e.jobResizes[after.UID] = counts
 }
 
@@ -105,7 +120,7 @@ func (e *Events) Forget(job types.UID) {
 	delete(e.jobResizes, job)
 }
 
-func (e *Events) resizesOf(job types.UID) [2]float64 {
+func (e *Events) resizesOf(job types.UID) resizeCounts {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	return e.jobResizes[job]
@@ -115,14 +130,15 @@ func admitted(job *v1.TrainingJob) bool {
 	return meta.IsStatusConditionTrue(job.Status.Conditions, v1.ConditionAdmitted)
 }
 
-// waitingSince returns when a job that is not admitted was created, lost its room
-// or was resumed, whichever came last.
-func waitingSince(job *v1.TrainingJob) time.Time {
+// secondsWaited returns the time since a job that is not admitted was created, lost
+// its room or was resumed, whichever came last.
+func secondsWaited(job *v1.TrainingJob) float64 {
 	since := job.CreationTimestamp.Time
 	for _, condition := range job.Status.Conditions {
-		if (condition.Type == v1.ConditionAdmitted || condition.Type == v1.ConditionSuspended) && condition.LastTransitionTime.After(since) {
+		restartsWait := condition.Type == v1.ConditionAdmitted || condition.Type == v1.ConditionSuspended
+		if restartsWait && condition.LastTransitionTime.After(since) {
 			since = condition.LastTransitionTime.Time
 		}
 	}
-	return since
+	return max(time.Since(since).Seconds(), 0) // The API server's clock may be ahead.
 }

@@ -3,7 +3,6 @@ package metrics
 import (
 	"cmp"
 	"slices"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/apimachinery/pkg/types"
@@ -25,31 +24,31 @@ type jobMetrics struct {
 }
 
 func (c *Collector) describeJobs() jobMetrics {
-	// Prometheus gives job and namespace to the operator's own pod.
+	// The labels job and namespace are taken: Prometheus uses them for the operator's own pod.
 	identity := []string{"job_namespace", "job_name"}
 	for _, key := range c.options.Labels {
 		identity = append(identity, labelName(key))
 	}
-	each := func(name, help string, more ...string) *prometheus.Desc {
+	perJob := func(name, help string, more ...string) *prometheus.Desc {
 		return c.describe("job_"+name, help, slices.Concat(identity, more)...)
 	}
 	return jobMetrics{
 		byPhase:   c.describe("jobs", "Jobs in each phase.", "phase"),
-		phase:     each("phase", "1 for the phase that the job is in.", "phase"),
-		reason:    each("grant_info", "1 for the reason why the job is not running, or not bigger.", "reason"),
-		waiting:   each("waiting_seconds", "How long a Pending job has waited for room."),
-		min:       each("min_trainers", "The smallest size that the job accepts."),
-		granted:   each("granted_trainers", "Trainers that the autoscaler grants."),
-		running:   each("running_trainers", "Trainers that train now."),
-		max:       each("max_trainers", "The largest size that the job can have."),
-		done:      each("work_done", "Work done, in the script's own unit."),
-		progress:  each("progress_ratio", "Work done over the work of the whole run."),
-		speed:     each("speed", "Work done in a second, in the script's own unit."),
-		remaining: each("remaining_seconds", "Time left at the present speed."),
-		pause:     each("resize_pause_seconds", "How long a resize keeps the job from training, on average."),
-		resizes:   each("resizes_total", "Resizes of the job since this replica began to lead.", "direction"),
-		crashes:   each("crashes_total", "Crashes counted against the job's backoffLimit."),
-		restarts:  each("pserver_restarts", "Restarts and image pull errors of the job's pserver that has most."),
+		phase:     perJob("phase", "1 for the phase that the job is in.", "phase"),
+		reason:    perJob("grant_info", "1 for the reason why the job is not running, or not bigger.", "reason"),
+		waiting:   perJob("waiting_seconds", "How long a Pending job has waited for room."),
+		min:       perJob("min_trainers", "The smallest size that the job accepts."),
+		granted:   perJob("granted_trainers", "Trainers that the autoscaler grants."),
+		running:   perJob("running_trainers", "Trainers that train now."),
+		max:       perJob("max_trainers", "The largest size that the job can have."),
+		done:      perJob("work_done", "Work done, in the script's own unit."),
+		progress:  perJob("progress_ratio", "Work done over the work of the whole run."),
+		speed:     perJob("speed", "Work done in a second, in the script's own unit."),
+		remaining: perJob("remaining_seconds", "Time left at the present speed."),
+		pause:     perJob("resize_pause_seconds", "How long a resize keeps the job from training, on average."),
+		resizes:   perJob("resizes_total", "Resizes of the job since this replica began to lead.", "direction"),
+		crashes:   perJob("crashes_total", "Crashes counted against the job's backoffLimit."),
+		restarts:  perJob("pserver_restarts", "Restarts and image pull errors of the job's pserver that has most."),
 	}
 }
 
@@ -79,11 +78,11 @@ func (c *Collector) collectJobs(out scrape, jobs []v1.TrainingJob, view *autosca
 			out.gauge(c.jobs.reason, 1, append(labels, reason)...)
 		}
 		if phase == v1.PhasePending {
-			out.gauge(c.jobs.waiting, max(time.Since(waitingSince(job)).Seconds(), 0), labels...)
+			out.gauge(c.jobs.waiting, secondsWaited(job), labels...)
 		}
-		for direction, count := range c.resizesOf(job.UID) {
-			out <- prometheus.MustNewConstMetric(c.jobs.resizes, prometheus.CounterValue, count, append(labels, directions[direction])...)
-		}
+		resizes := c.resizesOf(job.UID)
+		out.counter(c.jobs.resizes, resizes.grown, append(labels, grow)...)
+		out.counter(c.jobs.resizes, resizes.shrunk, append(labels, shrink)...)
 		c.jobs.collectStatus(out, &job.Status, labels)
 	}
 	for _, phase := range phases {
@@ -96,17 +95,19 @@ func (m *jobMetrics) collectStatus(out scrape, status *v1.TrainingJobStatus, lab
 	out.gauge(m.granted, float64(status.Trainers.Granted), labels...)
 	out.gauge(m.running, float64(status.Trainers.Running), labels...)
 	out.gauge(m.max, float64(status.Trainers.Max), labels...)
-	out <- prometheus.MustNewConstMetric(m.crashes, prometheus.CounterValue, float64(status.Failed), labels...)
+	out.counter(m.crashes, float64(status.Failed), labels...)
 	var restarts int32
 	for _, pserver := range status.PserverRestarts {
 		restarts = max(restarts, pserver.Restarts+pserver.PullErrors)
 	}
 	out.gauge(m.restarts, float64(restarts), labels...)
-
-	progress := status.Progress
-	if progress == nil {
-		return
+	if status.Progress != nil {
+		m.collectProgress(out, status, labels)
 	}
+}
+
+func (m *jobMetrics) collectProgress(out scrape, status *v1.TrainingJobStatus, labels []string) {
+	progress := status.Progress
 	out.gauge(m.done, float64(progress.Done), labels...)
 	if progress.Total > 0 {
 		out.gauge(m.progress, min(float64(progress.Done)/float64(progress.Total), 1), labels...)

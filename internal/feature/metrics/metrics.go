@@ -30,7 +30,7 @@ type Options struct {
 	Jobs client.Reader
 	// Elected is closed once this replica leads. One that stops leading exits.
 	Elected <-chan struct{}
-	// View returns the autoscaler's latest pass, or nil.
+	// View returns the autoscaler's latest plan, or nil.
 	View func() *autoscaler.View
 }
 
@@ -39,7 +39,8 @@ type Options struct {
 type Collector struct {
 	*Events
 	options Options
-	all     []*prometheus.Desc
+	// descriptions holds those of the metrics that are read at scrape time.
+	descriptions []*prometheus.Desc
 
 	leader, build, restartLimit *prometheus.Desc
 	cluster                     clusterMetrics
@@ -52,19 +53,20 @@ func New(options Options) *Collector {
 	c.leader = c.describe("leader", "1 on the replica that leads, and 0 on a standby.")
 	c.build = c.describe("build_info", "The version of this replica.", "version")
 	c.restartLimit = c.describe("pserver_restart_limit", "Restarts and image pull errors at which a pserver fails its job.")
-	c.cluster, c.jobs = c.describeCluster(), c.describeJobs()
+	c.cluster = c.describeCluster()
+	c.jobs = c.describeJobs()
 	return c
 }
 
 func (c *Collector) describe(name, help string, labels ...string) *prometheus.Desc {
 	desc := prometheus.NewDesc(name, help, labels, nil)
-	c.all = append(c.all, desc)
+	c.descriptions = append(c.descriptions, desc)
 	return desc
 }
 
 // Describe implements prometheus.Collector.
 func (c *Collector) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range c.all {
+	for _, desc := range c.descriptions {
 		out <- desc
 	}
 	for _, metric := range c.collectors() {
@@ -104,8 +106,13 @@ func (c *Collector) Collect(metrics chan<- prometheus.Metric) {
 	c.collectJobs(out, list.Items, view)
 }
 
+// scrape takes the samples of one request for /metrics.
 type scrape chan<- prometheus.Metric
 
 func (s scrape) gauge(desc *prometheus.Desc, value float64, labels ...string) {
 	s <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
+}
+
+func (s scrape) counter(desc *prometheus.Desc, value float64, labels ...string) {
+	s <- prometheus.MustNewConstMetric(desc, prometheus.CounterValue, value, labels...)
 }

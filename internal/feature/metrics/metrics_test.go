@@ -82,7 +82,7 @@ func TestStartingAndStoppingAreNoResizes(t *testing.T) {
 		events.OnStatus(before, after)
 		before = after
 	}
-	assert.Equal(t, [2]float64{grow: 1, shrink: 2}, events.resizesOf("job"))
+	assert.Equal(t, resizeCounts{grown: 1, shrunk: 2}, events.resizesOf("job"))
 	assert.Equal(t, 2.0, read(t, events.resizes.WithLabelValues("shrink", "SpecEdited")).Counter.GetValue())
 	events.Forget("job")
 	assert.Empty(t, events.jobResizes)

@@ -27,21 +27,24 @@ func ParsePrefix(text string) (string, error) {
 
 // ParseLabels reads a list of label keys that are set apart by commas.
 func ParseLabels(text string) (keys []string, err error) {
-	taken := map[string]string{}
+	keyByName := map[string]string{}
 	for key := range strings.SplitSeq(text, ",") {
 		key = strings.TrimSpace(key)
 		name := labelName(key)
-		switch other, clash := taken[name]; {
-		case key == "" || key == other:
+		other, clash := keyByName[name]
+		if key == "" || key == other {
+			continue
+		}
+		switch {
 		case len(validation.IsQualifiedName(key)) > 0:
 			return nil, fmt.Errorf("%.80q is not the key of a label; give a list such as team,app.kubernetes.io/name", key)
 		case clash:
 			return nil, fmt.Errorf("%s and %s would both become %s", other, key, name)
 		case len(keys) == maxLabels:
 			return nil, fmt.Errorf("must name at most %d labels", maxLabels)
-		default:
-			taken[name], keys = key, append(keys, key)
 		}
+		keyByName[name] = key
+		keys = append(keys, key)
 	}
 	return keys, nil
 }

@@ -2,7 +2,6 @@ package notifications
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -11,61 +10,82 @@ import (
 	v1 "github.com/ballast/ballast/pkg/apis/paddlepaddle/v1"
 )
 
-const (
-	maxKept = 10
-	// progressLag is how far the progress in a status may be behind.
-	progressLag = time.Minute
-)
+// progressLag is how far the progress in a status may be behind.
+const progressLag = time.Minute
 
 // events returns what there is to tell of a job whose status becomes next, and when
 // to look again, if ever. Only changes count, so that a new target hears nothing
 // of jobs that have long ended.
-func (n *notifier) events(job *v1.TrainingJob, next *v1.TrainingJobStatus, now time.Time) (events []v1.Notification, again time.Time) {
-	add := func(event v1.NotificationEvent, since time.Time, message string) {
-		id := fmt.Sprintf("%s-%s-%d", job.UID, event, since.Unix())
+func (n *notifier) events(job *v1.TrainingJob, next *v1.TrainingJobStatus, now time.Time) (events []v1.Notification, lookAgain time.Time) {
+	// The ID follows from when the event began, so that finding it again adds nothing to the outbox.
+	add := func(event v1.NotificationEvent, began time.Time, message string) {
+		id := fmt.Sprintf("%s-%s-%d", job.UID, event, began.Unix())
 		events = append(events, v1.Notification{ID: id, Event: event, Time: metav1.NewTime(now), Message: message})
 	}
 	if job.Status.StartTime == nil && next.StartTime != nil {
 		add(v1.EventStarted, next.StartTime.Time, "The job is training.")
 	}
 	switch {
-	case job.Status.Phase.Finished(), next.Phase == v1.PhaseSuspended:
+	case job.Status.Phase.Finished():
+		// Its end has been told.
+	case next.Phase == v1.PhaseSuspended:
+		// It stands still on purpose.
 	case next.Phase == v1.PhaseSucceeded:
 		add(v1.EventSucceeded, now, next.Reason)
 	case next.Phase.Finished():
 		add(v1.EventFailed, now, next.Reason)
 	default:
-		since, due, message := n.standstill(next)
-		if due.IsZero() || now.Before(due) {
-			return events, due
+		still := n.standstillOf(next)
+		if still == nil {
+			break
 		}
-		add(v1.EventStuck, since, message)
+		if now.Before(still.stuckAt) {
+			return events, still.stuckAt
+		}
+		add(v1.EventStuck, still.since, still.message)
 	}
 	return events, time.Time{}
 }
 
-// standstill returns since when a job has not moved, and when that makes it stuck.
-// A job that trains without reporting progress is never stuck.
-func (n *notifier) standstill(status *v1.TrainingJobStatus) (since, due time.Time, message string) {
+// standstill is the time since a job last moved.
+type standstill struct {
+	since time.Time
+	// stuckAt is when the job counts as stuck if it has not moved by then, and message says so.
+	stuckAt time.Time
+	message string
+}
+
+// standstillOf returns nil for a job that cannot be stuck: one that the controller has
+// not looked at yet, or that trains without reporting progress.
+func (n *notifier) standstillOf(status *v1.TrainingJobStatus) *standstill {
 	running := meta.FindStatusCondition(status.Conditions, v1.ConditionRunning)
 	if running == nil {
-		return since, due, ""
+		return nil
 	}
-	since = running.LastTransitionTime.Time
+	since := running.LastTransitionTime.Time
 	if resumed := meta.FindStatusCondition(status.Conditions, v1.ConditionSuspended); resumed != nil {
 		since = later(since, resumed.LastTransitionTime.Time)
 	}
-	wait := n.options.StuckAfter
-	switch {
-	case running.Status != metav1.ConditionTrue:
-		// A stored time is cut to whole seconds.
-		return since, since.Add(wait + time.Second), fmt.Sprintf("The job has not trained for %v. %s", wait, status.Reason)
-	case status.Progress != nil:
-		since = later(since, status.Progress.UpdateTime.Time)
-		// No progress is recorded while no operator leads.
-		return since, later(since, n.leadingSince()).Add(wait + progressLag), fmt.Sprintf("The job has made no progress for %v.", wait)
+	limit := n.options.StuckAfter
+
+	if running.Status != metav1.ConditionTrue {
+		return &standstill{
+			since: since,
+			// A stored time is cut to whole seconds, so one more keeps the alarm from coming early.
+			stuckAt: since.Add(limit + time.Second),
+			message: fmt.Sprintf("The job has not trained for %v. %s", limit, status.Reason),
+		}
 	}
-	return since, due, ""
+	if status.Progress == nil {
+		return nil
+	}
+	since = later(since, status.Progress.UpdateTime.Time)
+	return &standstill{
+		since: since,
+		// No progress is recorded while no operator leads, so that time does not count.
+		stuckAt: later(since, n.leadingSince()).Add(limit + progressLag),
+		message: fmt.Sprintf("The job has made no progress for %v.", limit),
+	}
 }
 
 func later(a, b time.Time) time.Time {
@@ -73,23 +93,4 @@ func later(a, b time.Time) time.Time {
 		return a
 	}
 	return b
-}
-
-// post puts a notification into an outbox, once, for the targets that want it.
-func post(outbox []v1.Notification, item v1.Notification, targets []*target) []v1.Notification {
-	for _, t := range targets {
-		if slices.Contains(t.Events, item.Event) {
-			item.Deliveries = append(item.Deliveries, v1.Delivery{Target: t.Name, State: v1.DeliveryPending})
-		}
-	}
-	if len(item.Deliveries) == 0 || slices.ContainsFunc(outbox, func(old v1.Notification) bool { return old.ID == item.ID }) {
-		return outbox
-	}
-	outbox = append(outbox, item)
-	old := max(0, len(outbox)-maxKept)
-	return append(slices.DeleteFunc(outbox[:old], func(item v1.Notification) bool { return !pending(item) }), outbox[old:]...)
-}
-
-func pending(item v1.Notification) bool {
-	return slices.ContainsFunc(item.Deliveries, func(d v1.Delivery) bool { return d.State == v1.DeliveryPending })
 }

@@ -33,19 +33,21 @@ type Options struct {
 	RetryDelay time.Duration
 }
 
+// notifier is the controller's extension, and runs the sender.
 type notifier struct {
 	options Options
 	cache   cache.Cache
-	courier *courier
+	sender  *sender
 	// alarms wakes the jobs that may have become stuck.
-	alarms  workqueue.TypedDelayingInterface[types.NamespacedName]
+	alarms workqueue.TypedDelayingInterface[types.NamespacedName]
+	// leading is when this replica began to lead, or nil.
 	leading atomic.Pointer[time.Time]
 }
 
 // Setup adds the sending of notifications to a manager. Without targets it adds
 // nothing, and the extension only tells jobs so.
 func Setup(mgr manager.Manager, options Options) (extension.Extension, error) {
-	n := &notifier{options: options, cache: mgr.GetCache(), courier: newCourier(options, mgr.GetLogger().WithName("notify"))}
+	n := &notifier{options: options, cache: mgr.GetCache(), sender: newSender(options, mgr.GetLogger().WithName("notify"))}
 	if len(options.Targets) == 0 {
 		return n, nil
 	}
@@ -53,36 +55,48 @@ func Setup(mgr manager.Manager, options Options) (extension.Extension, error) {
 	return n, mgr.Add(n)
 }
 
-func (n *notifier) OnChange(wake func(types.NamespacedName)) { n.courier.wake = wake }
+// OnChange implements extension.Extension.
+func (n *notifier) OnChange(wake func(types.NamespacedName)) { n.sender.wake = wake }
 
+// Advise keeps a job's outbox, and holds its deletion until its end has been told.
 func (n *notifier) Advise(job *v1.TrainingJob, _ []*corev1.Pod) extension.Advice {
 	targets, problem := n.options.Targets.of(job)
 	stored := job.Status.Notifications
 	if len(targets) == 0 && problem == "" && stored == nil {
 		return extension.Advice{}
 	}
+	hasPending := stored != nil && slices.ContainsFunc(stored.Items, isPending)
 	return extension.Advice{
-		HoldDeletion: !job.Status.Phase.Finished() || stored != nil && slices.ContainsFunc(stored.Items, pending),
+		HoldDeletion: !job.Status.Phase.Finished() || hasPending,
 		ShapeStatus: func(status *v1.TrainingJobStatus, _ extension.Decided) {
-			var outbox []v1.Notification
-			if status.Notifications != nil {
-				outbox = status.Notifications.Items
-			}
-			n.courier.report(job, outbox)
-			if len(targets) > 0 {
-				events, again := n.events(job, status, time.Now())
-				for _, event := range events {
-					outbox = post(outbox, event, targets)
-				}
-				if !again.IsZero() {
-					n.alarms.AddAfter(client.ObjectKeyFromObject(job), time.Until(again))
-				}
-			}
-			if status.Notifications = nil; problem != "" || len(outbox) > 0 {
+			outbox := n.nextOutbox(job, status, targets)
+			status.Notifications = nil
+			if problem != "" || len(outbox) > 0 {
 				status.Notifications = &v1.NotificationStatus{Problem: problem, Items: outbox}
 			}
 		},
 	}
+}
+
+// nextOutbox returns the outbox of a job whose status becomes next. It is not pure: it
+// reads the clock and the sender, and sets an alarm for when the job would be stuck.
+func (n *notifier) nextOutbox(job *v1.TrainingJob, next *v1.TrainingJobStatus, targets []*target) []v1.Notification {
+	var outbox []v1.Notification
+	if next.Notifications != nil {
+		outbox = next.Notifications.Items
+	}
+	n.sender.updateOutbox(job, outbox)
+	if len(targets) == 0 {
+		return outbox
+	}
+	events, lookAgain := n.events(job, next, time.Now())
+	for _, event := range events {
+		outbox = addToOutbox(outbox, event, targets)
+	}
+	if !lookAgain.IsZero() {
+		n.alarms.AddAfter(client.ObjectKeyFromObject(job), time.Until(lookAgain))
+	}
+	return outbox
 }
 
 func (n *notifier) leadingSince() time.Time {
@@ -100,18 +114,20 @@ func (n *notifier) Start(ctx context.Context) error {
 		return err
 	}
 	_, err = informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{
-		AddFunc: func(job any) { n.courier.collect(job.(*v1.TrainingJob)) },
+		AddFunc: func(job any) { n.sender.enqueuePending(job.(*v1.TrainingJob)) },
 		UpdateFunc: func(before, after any) {
-			if old := before.(*v1.TrainingJob); old.UID != after.(*v1.TrainingJob).UID {
-				n.courier.orphan(old.UID)
+			old, job := before.(*v1.TrainingJob), after.(*v1.TrainingJob)
+			if old.UID != job.UID {
+				// The watch missed a deletion, and a new job has the name.
+				n.sender.forget(old.UID)
 			}
-			n.courier.collect(after.(*v1.TrainingJob))
+			n.sender.enqueuePending(job)
 		},
 		DeleteFunc: func(job any) {
 			if missed, ok := job.(toolscache.DeletedFinalStateUnknown); ok {
 				job = missed.Obj
 			}
-			n.courier.orphan(job.(*v1.TrainingJob).UID)
+			n.sender.forget(job.(*v1.TrainingJob).UID)
 		},
 	})
 	if err != nil {
@@ -119,17 +135,21 @@ func (n *notifier) Start(ctx context.Context) error {
 	}
 	var workers sync.WaitGroup
 	for _, t := range n.options.Targets {
-		workers.Go(func() { n.courier.serve(ctx, t) })
+		workers.Go(func() { n.sender.serve(ctx, t) })
 	}
-	drain(ctx, n.alarms, n.courier.wake)
+	processQueue(ctx, n.alarms, n.sender.wake)
 	workers.Wait()
 	return nil
 }
 
-// drain handles the items of a queue until ctx ends.
-func drain[T comparable](ctx context.Context, queue workqueue.TypedDelayingInterface[T], handle func(T)) {
+// processQueue handles the items of a queue, one at a time, until ctx ends.
+func processQueue[T comparable](ctx context.Context, queue workqueue.TypedDelayingInterface[T], handle func(T)) {
 	context.AfterFunc(ctx, queue.ShutDown)
-	for item, closed := queue.Get(); !closed && ctx.Err() == nil; item, closed = queue.Get() {
+	for {
+		item, shutDown := queue.Get()
+		if shutDown || ctx.Err() != nil {
+			return
+		}
 		handle(item)
 		queue.Done(item)
 	}

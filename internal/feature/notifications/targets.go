@@ -37,6 +37,7 @@ type targetsFile struct {
 
 var allEvents = []v1.NotificationEvent{v1.EventStarted, v1.EventSucceeded, v1.EventFailed, v1.EventStuck}
 
+// headerValue matches one line of printable ASCII.
 var headerValue = regexp.MustCompile(`^[ -~]+$`)
 
 // ReadTargets reads and checks the admin's file.
@@ -48,16 +49,19 @@ func ReadTargets(path string) (Targets, error) {
 	return yamlfile.Index("targets", file.Targets, (*target).complete)
 }
 
+// complete fills in the defaults of a target, and checks it.
 func (t *target) complete() error {
-	t.URL, t.Format = strings.TrimSpace(t.URL), cmp.Or(t.Format, "json")
-	if address, err := url.Parse(t.URL); err != nil || address.Scheme != "http" && address.Scheme != "https" || address.Hostname() == "" {
+	t.URL = strings.TrimSpace(t.URL)
+	t.Format = cmp.Or(t.Format, "json")
+	if !isHTTPURL(t.URL) {
 		return errors.New("url: must be an http or https URL")
 	}
 	if formats[t.Format] == nil {
 		return fmt.Errorf("format: %q must be json or slack", t.Format)
 	}
 	for name, value := range t.Headers {
-		if t.Headers[name] = strings.TrimSpace(value); !httpguts.ValidHeaderFieldName(name) || !headerValue.MatchString(t.Headers[name]) {
+		t.Headers[name] = strings.TrimSpace(value)
+		if !httpguts.ValidHeaderFieldName(name) || !headerValue.MatchString(t.Headers[name]) {
 			return errors.New("headers: each must be NAME: VALUE, on one line of plain ASCII, without such characters as a no-break space")
 		}
 	}
@@ -72,22 +76,26 @@ func (t *target) complete() error {
 	return nil
 }
 
-// usable returns a target that the jobs of a namespace may use, or nil.
-func (all Targets) usable(name, namespace string) *target {
-	if t := all[name]; t != nil && t.Allows(namespace) {
-		return t
-	}
-	return nil
+func isHTTPURL(text string) bool {
+	address, err := url.Parse(text)
+	return err == nil && (address.Scheme == "http" || address.Scheme == "https") && address.Hostname() != ""
+}
+
+// usable reports whether a target exists, and the jobs of a namespace may use it.
+func (all Targets) usable(name, namespace string) bool {
+	t, exists := all[name]
+	return exists && t.Allows(namespace)
 }
 
 // of returns the targets of a job, and a sentence on those that it names in vain.
 func (all Targets) of(job *v1.TrainingJob) (targets []*target, problem string) {
 	for _, name := range slices.Sorted(maps.Keys(all)) {
-		if t := all.usable(name, job.Namespace); t != nil && (t.AllJobs || slices.Contains(job.Spec.Notify, name)) {
-			targets = append(targets, t)
+		wanted := all[name].AllJobs || slices.Contains(job.Spec.Notify, name)
+		if wanted && all.usable(name, job.Namespace) {
+			targets = append(targets, all[name])
 		}
 	}
-	unknown := slices.DeleteFunc(slices.Clone(job.Spec.Notify), func(name string) bool { return all.usable(name, job.Namespace) != nil })
+	unknown := slices.DeleteFunc(slices.Clone(job.Spec.Notify), func(name string) bool { return all.usable(name, job.Namespace) })
 	switch {
 	case len(unknown) == 0:
 	case len(all) == 0:

@@ -18,7 +18,13 @@ import (
 	v1 "github.com/ballast/ballast/pkg/apis/paddlepaddle/v1"
 )
 
-const maxRetryAfter = 10 * time.Minute
+const (
+	requestTimeout = 10 * time.Second
+	// maxRetryAfter bounds the wait that a target can ask for.
+	maxRetryAfter = 10 * time.Minute
+	// maxAnswerBytes is how much of an answer is read and dropped, so that its connection can be used again.
+	maxAnswerBytes = 4 << 10
+)
 
 // message is the body that a json target gets.
 type message struct {
@@ -36,9 +42,16 @@ type jobReference struct {
 }
 
 func newMessage(job *v1.TrainingJob, item v1.Notification) message {
-	return message{item.ID, item.Event, item.Time.UTC(), jobReference{job.Namespace, job.Name, job.UID}, item.Message}
+	return message{
+		ID:      item.ID,
+		Event:   item.Event,
+		Time:    item.Time.UTC(),
+		Job:     jobReference{Namespace: job.Namespace, Name: job.Name, UID: job.UID},
+		Message: item.Message,
+	}
 }
 
+// formats makes the body of a request, for each value of a target's format.
 var formats = map[string]func(message) any{
 	"json":  func(m message) any { return m },
 	"slack": slackBody,
@@ -49,22 +62,25 @@ var formats = map[string]func(message) any{
 var slackText = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", "`", "'")
 
 func slackBody(m message) any {
-	text := fmt.Sprintf("%s: `%s/%s`\n```\n%s\n```\n`%s`", m.Event, m.Job.Namespace, m.Job.Name, slackText.Replace(m.Message), slackText.Replace(m.ID))
+	text := fmt.Sprintf("%s: `%s/%s`\n```\n%s\n```\n`%s`",
+		m.Event, m.Job.Namespace, m.Job.Name, slackText.Replace(m.Message), slackText.Replace(m.ID))
 	return map[string]any{"text": text, "unfurl_links": false, "unfurl_media": false}
 }
 
 // webhookClient follows no redirect, which could lead anywhere in the cluster.
 var webhookClient = &http.Client{
-	Timeout:       10 * time.Second,
+	Timeout:       requestTimeout,
 	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 }
 
 // failure describes a failed try.
 type failure struct {
 	// problem is for the job's owner, and cause, which may name the host, for the admin.
-	problem    string
-	cause      error
-	final      bool
+	problem string
+	cause   error
+	// final says that another try would fail too.
+	final bool
+	// retryAfter is the wait that the target asked for, if any.
 	retryAfter time.Duration
 }
 
@@ -84,17 +100,18 @@ func (t *target) send(ctx context.Context, m message) *failure {
 		// The outer error quotes the URL.
 		return &failure{problem: "The target did not answer; the operator's log says why.", cause: errors.Unwrap(err)}
 	}
-	_, _ = io.CopyN(io.Discard, response.Body, 4096) // So that the connection can be used again.
+	_, _ = io.CopyN(io.Discard, response.Body, maxAnswerBytes)
 	_ = response.Body.Close()
 
 	code := response.StatusCode
-	if code/100 == 2 {
+	if code >= http.StatusOK && code < http.StatusMultipleChoices {
 		return nil
 	}
+	transient := code >= http.StatusInternalServerError || code == http.StatusRequestTimeout || code == http.StatusTooManyRequests
 	seconds, _ := strconv.ParseUint(response.Header.Get("Retry-After"), 10, 16)
 	return &failure{
 		problem:    fmt.Sprintf("The target answered %d %s.", code, http.StatusText(code)),
-		final:      code < 500 && code != http.StatusRequestTimeout && code != http.StatusTooManyRequests,
+		final:      !transient,
 		retryAfter: min(time.Duration(seconds)*time.Second, maxRetryAfter),
 	}
 }

@@ -1,6 +1,6 @@
 // Package jobdashboards gives the web page that a job serves a Service, and perhaps an
-// Ingress, which follow the job's leader. The status names the leader, and a small
-// controller brings the two objects in line with the status.
+// Ingress, which follow the pod that serves it. The status names that pod, and a
+// small controller brings the two objects in line with the status.
 package jobdashboards
 
 import (
@@ -15,24 +15,29 @@ import (
 	v1 "github.com/ballast/ballast/pkg/apis/paddlepaddle/v1"
 )
 
+// dashboards is both that controller, and the extension that fills in the status.
 type dashboards struct {
 	options Options
 	client  client.Client
 	// live reads past the cache, which holds only the Services of jobs.
 	live client.Reader
 	wake func(types.NamespacedName)
-	// outcomes holds the latest outcome for each job's name.
+	// outcomes holds the latest outcome of each job, by its namespace and name.
 	outcomes sync.Map
 }
 
 // outcome is what came of writing a job's objects.
 type outcome struct {
-	job          types.UID
-	url, problem string
+	// job tells the outcome from that of an earlier job of the same name.
+	job     types.UID
+	url     string
+	problem string
 }
 
+// OnChange implements extension.Extension.
 func (d *dashboards) OnChange(wake func(types.NamespacedName)) { d.wake = wake }
 
+// Advise tells a job's pods where to serve, and fills in status.dashboard.
 func (d *dashboards) Advise(job *v1.TrainingJob, pods []*corev1.Pod) extension.Advice {
 	if job.Spec.Dashboard == nil {
 		return extension.Advice{}
@@ -44,7 +49,7 @@ func (d *dashboards) Advise(job *v1.TrainingJob, pods []*corev1.Pod) extension.A
 				corev1.EnvVar{Name: "BALLAST_DASHBOARD_PATH", Value: d.options.Format.url(job).Path})
 		},
 		ShapeStatus: func(status *v1.TrainingJobStatus, _ extension.Decided) {
-			pod := leader(&job.Spec, status, pods)
+			pod := servingPod(&job.Spec, status, pods)
 			if pod == "" && status.Phase.Finished() {
 				status.Dashboard = nil
 				return
@@ -53,8 +58,10 @@ func (d *dashboards) Advise(job *v1.TrainingJob, pods []*corev1.Pod) extension.A
 				status.Dashboard = &v1.DashboardStatus{}
 			}
 			status.Dashboard.Pod = pod
-			if latest, ok := d.outcomes.Load(client.ObjectKeyFromObject(job)); ok && latest.(outcome).job == job.UID {
-				status.Dashboard.URL, status.Dashboard.Problem = latest.(outcome).url, latest.(outcome).problem
+			stored, _ := d.outcomes.Load(client.ObjectKeyFromObject(job))
+			if latest, ok := stored.(outcome); ok && latest.job == job.UID {
+				status.Dashboard.URL = latest.url
+				status.Dashboard.Problem = latest.problem
 			}
 		},
 	}

@@ -77,12 +77,12 @@ func TestAJobWithoutProgressIsStuck(t *testing.T) {
 	assert.Equal(t, id, at(71)[0].ID, "it is the same standstill")
 }
 
-func TestTheOutboxDropsOnlyWhatIsSettled(t *testing.T) {
+func TestTheOutboxDropsOnlyWhatIsNotPending(t *testing.T) {
 	targets := []*target{{Events: allEvents}}
 	var outbox []v1.Notification
 	for i := range 30 {
 		for range 2 {
-			outbox = post(outbox, v1.Notification{ID: fmt.Sprint(i), Event: v1.EventStarted}, targets)
+			outbox = addToOutbox(outbox, v1.Notification{ID: fmt.Sprint(i), Event: v1.EventStarted}, targets)
 		}
 		if i != 3 {
 			outbox[len(outbox)-1].Deliveries[0].State = v1.DeliveryDelivered

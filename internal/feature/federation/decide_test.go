@@ -48,7 +48,7 @@ func (s *side) fail(reason string) {
 }
 
 func (s *side) reconcile(now time.Time) {
-	v := judge(s.job, s.contact, now)
+	v := decide(s.job, s.contact, now)
 	switch {
 	case s.deleted:
 		return
