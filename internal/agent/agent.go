@@ -5,6 +5,10 @@
 // The operator only announces generations. The agents agree among themselves on
 // the step at which to stop and on when to start, so a resize completes, and
 // training goes on, without it.
+//
+// One goroutine takes the agent through its life: runGenerations in a collective
+// job, and runTask in a ps job. The server's goroutines only record what callers
+// say, and answer with the report. state.go has the means by which they meet.
 package agent
 
 import (
@@ -13,11 +17,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"log"
-	"net"
-	"net/http"
 	"os"
 	"regexp"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -28,9 +29,14 @@ import (
 	"github.com/ballast/ballast/internal/agent/workers"
 )
 
-// exitStopped is the exit code of an agent whose workers did not run to their
-// end. Only an agent whose workers did exits with 0.
-const exitStopped = 143
+const (
+	// exitStopped is the exit code of an agent whose workers did not run to their
+	// end. Only an agent whose workers did exits with 0.
+	exitStopped = 143
+	// verifiedGenerations is how many signatures an agent remembers. Callers that lag
+	// by a generation or two are then spared sending theirs whole.
+	verifiedGenerations = 4
+)
 
 // Options says what an agent runs, and where.
 type Options struct {
@@ -44,13 +50,24 @@ type Options struct {
 
 type agent struct {
 	Options
+	// pattern, if not nil, reads progress from the workers' output.
 	pattern *regexp.Regexp
 	// verified holds the latest generations by their signatures.
 	verified *lru.Cache
 
+	// The next two belong to the goroutine that runs the generations.
+	//
+	// excused counts the crashes that were put down to a port conflict since a
+	// generation last stopped without a crash.
+	excused map[portEvidence]int
+	// stoppingPeers are those whose workers were still there when this pod's last
+	// began to stop.
+	stoppingPeers []protocol.Member
+
+	// mu guards the fields below.
 	mu sync.Mutex
-	// changed is closed, and replaced, on every change to the fields below or to
-	// the status of workers.
+	// changed is closed, and replaced, by each update. A change in the status of
+	// workers causes one too.
 	changed chan struct{}
 	report  protocol.Report
 	// latest is the newest generation received, and envelope its signed form.
@@ -60,43 +77,47 @@ type agent struct {
 	// stopCrashed whether a crash was its reason.
 	stopAsked   int64
 	stopCrashed bool
+	// terminating is true once the pod has been told to end.
 	terminating bool
-	offer       *ports
-	// current is the group that the report describes, and crash its first crash.
+	// offered is the ports in the report. assigned holds, by generation, those that
+	// were offered earlier and that workers have or may yet get.
+	offered  *portRange
+	assigned map[int64]*portRange
+	// current is the workers that trained last, whose progress the report gives.
 	current *workers.Group
-	crash   *workers.Exit
+	// crash is the first crash of the report's generation, and portTaken whether a
+	// port conflict caused it.
+	crash     *workers.Exit
+	portTaken bool
 }
 
 // Run runs the command until it has finished or ctx, which stands for SIGTERM,
 // is done. It returns the exit code for the container.
 func Run(ctx context.Context, options Options) (int, error) {
-	a := &agent{
-		Options:  options,
-		verified: lru.New(4),
-		changed:  make(chan struct{}),
-		report:   protocol.Report{Pod: options.UID, Revision: 1, State: protocol.Idle},
-		latest:   &protocol.Generation{},
-	}
-	var err error
-	if options.Config.Pattern != "" {
-		if a.pattern, err = regexp.Compile(options.Config.Pattern); err != nil {
-			return 0, fmt.Errorf("progress pattern: %w", err)
-		}
-	}
-	listener, err := net.Listen("tcp", net.JoinHostPort(a.IP, strconv.Itoa(int(a.Config.Port))))
+	a, err := newAgent(options)
 	if err != nil {
+		return 0, err
+	}
+	listener, err := a.listen(ctx)
+	if err != nil {
+		if ctx.Err() != nil {
+			return exitStopped, nil
+		}
 		return 0, fmt.Errorf("%w; spec.port sets the agent's port", err)
 	}
 	if a.Config.Collective {
-		if dropped := a.adoptLauncher(); len(dropped) > 0 {
+		if dropped := a.adaptLauncher(); len(dropped) > 0 {
 			logf("the job decides who trains together, so the launcher runs without: %s", strings.Join(dropped, " "))
 		}
-		a.renewOffer()
+		a.offerPorts()
+		defer a.releaseAllPorts()
 	}
-	server := &http.Server{Handler: a.handler(), ReadTimeout: 10 * time.Second, IdleTimeout: time.Minute, MaxHeaderBytes: 4 << 10}
-	go func() { _ = server.Serve(listener) }()
-	defer func() { _ = server.Close() }()
-	defer context.AfterFunc(ctx, func() { a.update(func() { a.terminating = true }) })()
+	stopServing := a.serve(listener)
+	defer stopServing()
+	ignoreSignal := context.AfterFunc(ctx, func() {
+		a.update(func() { a.terminating = true })
+	})
+	defer ignoreSignal()
 
 	var code int
 	if a.Config.Collective {
@@ -105,15 +126,35 @@ func Run(ctx context.Context, options Options) (int, error) {
 		code = a.runTask(ctx)
 	}
 	if code == 0 {
-		a.leaveReport()
+		a.writeTerminationMessage()
 	}
 	return code, nil
 }
 
-// leaveReport makes the last report the container's termination message, unless the
-// script has left its own. The operator reads progress only now and then, and would
-// miss all of a short run's.
-func (a *agent) leaveReport() {
+func newAgent(options Options) (*agent, error) {
+	a := &agent{
+		Options:  options,
+		verified: lru.New(verifiedGenerations),
+		excused:  map[portEvidence]int{},
+		changed:  make(chan struct{}),
+		report:   protocol.Report{Pod: options.UID, Revision: 1, State: protocol.Idle},
+		latest:   &protocol.Generation{},
+		assigned: map[int64]*portRange{},
+	}
+	if options.Config.Pattern != "" {
+		pattern, err := regexp.Compile(options.Config.Pattern)
+		if err != nil {
+			return nil, fmt.Errorf("progress pattern: %w", err)
+		}
+		a.pattern = pattern
+	}
+	return a, nil
+}
+
+// writeTerminationMessage makes the last report the container's termination message,
+// unless the script has left its own. The operator reads progress only now and then,
+// and would miss all of a short run's.
+func (a *agent) writeTerminationMessage() {
 	path := cmp.Or(a.Config.MessagePath, "/dev/termination-log")
 	if file, err := os.Stat(path); err == nil && file.Size() == 0 {
 		report, _ := json.Marshal(a.snapshot()) // A report always encodes.
@@ -121,51 +162,8 @@ func (a *agent) leaveReport() {
 	}
 }
 
-// update changes the agent's state and wakes all that wait on it.
-func (a *agent) update(change func()) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	before := a.report
-	change()
-	if a.report != before {
-		a.report.Revision++
-	}
-	close(a.changed)
-	a.changed = make(chan struct{})
+func (a *agent) gracePeriod() time.Duration {
+	return time.Duration(a.Config.GraceSeconds) * time.Second
 }
-
-// await waits until a condition, which runs under the lock, holds. It returns
-// false if ctx ends first.
-func (a *agent) await(ctx context.Context, condition func() bool) bool {
-	for {
-		a.mu.Lock()
-		holds, changed := condition(), a.changed
-		a.mu.Unlock()
-		if holds {
-			return true
-		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
-			return false
-		}
-	}
-}
-
-// until returns a context that ends when a condition, as for await, holds.
-func (a *agent) until(condition func() bool) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancel(context.Background())
-	go func() {
-		a.await(ctx, condition)
-		cancel()
-	}()
-	return ctx, cancel
-}
-
-func (a *agent) setState(state protocol.State) {
-	a.update(func() { a.report.State = state })
-}
-
-func (a *agent) grace() time.Duration { return time.Duration(a.Config.GraceSeconds) * time.Second }
 
 func logf(format string, args ...any) { log.Printf("ballast-agent: "+format, args...) }

@@ -16,171 +16,225 @@ const (
 	finishTimeout = 10 * time.Second
 )
 
-// run is the workers of one generation.
-type run struct {
+// generationGroup is this pod's workers in one generation.
+type generationGroup struct {
 	generation *protocol.Generation
 	*workers.Group
 }
 
-// discard kills workers that never got to train.
-func (r *run) discard() {
-	if r != nil {
-		r.End(0, false)
+// discard kills workers that never got to train, if there are any.
+func (g *generationGroup) discard() {
+	if g != nil {
+		g.End(0, false)
 	}
 }
 
-// runGenerations is the life of an agent in a collective job.
+// runGenerations is the life of an agent in a collective job. It returns the exit code.
+//
+// If the script is gated, which means that it waits in the helper's join, its workers
+// are started early: they do their imports while those of the previous generation
+// still train or save.
 func (a *agent) runGenerations() int {
 	var handled int64
-	var standby *run
+	// early is the workers that were started early, if any.
+	var early *generationGroup
 	for {
-		generation := a.next(handled)
-		if standby != nil && standby.generation != generation {
-			standby.discard()
-			standby = nil
+		// 1. Take the newest generation, and skip any that came before it.
+		generation := a.awaitGenerationAfter(handled)
+		if early != nil && early.generation != generation {
+			early.discard()
+			early = nil
 		}
 		if generation == nil {
 			return a.exitCode()
 		}
 		handled = generation.Number
-		if generation.Rank(a.UID) < 0 {
-			continue
-		}
-		if standby == nil && generation.Gated {
-			standby = a.launch(generation)
-		}
-		if !a.awaitTurn(generation) {
-			standby.discard()
-			standby = nil
-			a.begin(generation.Number, nil, protocol.Stopped)
+		a.releasePortsBefore(generation.Number)
+		if !a.isMember(generation) {
 			continue
 		}
 
-		current := standby
+		// 2. Wait until the earlier workers of all pods have saved.
+		if early == nil && generation.Gated {
+			early = a.launch(generation)
+		}
+		if !a.awaitEarlierWorkers(generation) {
+			early.discard()
+			early = nil
+			a.update(func() { a.resetReport(generation.Number, protocol.Stopped) })
+			continue
+		}
+
+		// 3. Train, until the workers finish or have to stop.
+		current := early
 		if current == nil {
 			current = a.launch(generation)
 		}
 		logf("generation %d: starting as trainer %d of %d", generation.Number, generation.Rank(a.UID), len(generation.Members))
-		a.begin(generation.Number, current.Group, protocol.Running)
+		a.beginTraining(current)
 		var finished bool
-		if standby, finished = a.supervise(current); finished && a.finish(generation) {
+		early, finished = a.supervise(current)
+		if !finished {
+			continue
+		}
+
+		// 4. Exit, unless a newer generation has come that still needs this pod.
+		a.setState(protocol.Finished)
+		a.awaitPeersStarted(generation)
+		if a.mayExitAfter(generation) {
 			return 0
 		}
 	}
 }
 
-// next waits for a generation after the one handled. It returns nil once the pod
-// or the job has ended.
-func (a *agent) next(handled int64) (generation *protocol.Generation) {
+func (a *agent) isMember(generation *protocol.Generation) bool { return generation.Rank(a.UID) >= 0 }
+
+// awaitGenerationAfter returns the newest generation once its number is above the
+// given one. It returns nil once the pod or the job has ended.
+func (a *agent) awaitGenerationAfter(number int64) *protocol.Generation {
+	var latest *protocol.Generation
+	var ended bool
 	a.await(context.Background(), func() bool {
-		if a.terminating || a.latest.Final {
-			return true
-		}
-		if a.latest.Number > handled {
-			generation = a.latest
-		}
-		return generation != nil
+		latest = a.latest
+		ended = a.terminating || latest.Final
+		return ended || latest.Number > number
 	})
-	return generation
+	if ended {
+		return nil
+	}
+	return latest
 }
 
-// begin makes the report describe a new generation.
-func (a *agent) begin(number int64, group *workers.Group, state protocol.State) {
-	a.update(func() {
-		if group != nil {
-			group.Open(a.current)
-			a.current = group
-		}
-		a.crash = nil
-		a.report.Generation, a.report.State, a.report.LastStep, a.report.Awaited = number, state, nil, ""
+// awaitEarlierWorkers waits until no worker of an earlier generation can still write
+// a checkpoint. It returns false if the generation is out of date first.
+func (a *agent) awaitEarlierWorkers(generation *protocol.Generation) bool {
+	ctx, cancel := a.contextUntil(func() bool {
+		return a.terminating || a.latest != generation || a.stopAsked >= generation.Number
 	})
-}
-
-// outdated reports, under the lock, whether a generation must not or no longer run.
-func (a *agent) outdated(generation *protocol.Generation) bool {
-	return a.terminating || a.latest != generation || a.stopAsked >= generation.Number
-}
-
-// awaitTurn waits until no worker of an earlier generation can still write a
-// checkpoint. It returns false if the generation is out of date first.
-func (a *agent) awaitTurn(generation *protocol.Generation) bool {
-	ctx, cancel := a.until(func() bool { return a.outdated(generation) })
 	defer cancel()
-	done := func(r *protocol.Report) bool { return r.Generation >= generation.Number || !r.State.Busy() }
-	a.ask(ctx, question{peers: generation.Members, settled: done, unreachable: func(peer protocol.Member) {
+	cannotWrite := func(report *protocol.Report) bool {
+		return report.Generation >= generation.Number || !report.State.Busy()
+	}
+	// Training needs every member, so the agent waits for one that it cannot reach, and
+	// names it to the operator. A leaver that it cannot reach is taken to be gone.
+	nameAwaited := func(peer protocol.Member) {
 		a.update(func() {
 			if a.report.Awaited == "" {
 				a.report.Awaited = peer.UID
 			}
 		})
-	}})
-	a.ask(ctx, question{peers: generation.Leavers, settled: done})
+	}
+	a.awaitPeers(ctx, peerWait{peers: generation.Members, until: cannotWrite, onUnreachable: nameAwaited})
+	// The operator cannot name a leaver that was deleted by force, since the pod is gone
+	// from the API at once. Its workers are not, so the agent adds the leavers that it saw.
+	seenLeaving := slices.DeleteFunc(slices.Clone(a.stoppingPeers), func(peer protocol.Member) bool {
+		return generation.Rank(peer.UID) >= 0
+	})
+	a.awaitPeers(ctx, peerWait{peers: slices.Concat(generation.Leavers, seenLeaving), until: cannotWrite})
 	return ctx.Err() == nil
 }
 
-// supervise returns once the workers are gone, with any that it has started for
-// the next generation, and whether they ran to their end.
-func (a *agent) supervise(current *run) (standby *run, finished bool) {
-	for planned := current.generation; ; {
+// beginTraining lets workers past the helper's join, and makes the report describe them.
+func (a *agent) beginTraining(group *generationGroup) {
+	a.update(func() {
+		group.Open(a.current)
+		a.current = group.Group
+		a.resetReport(group.generation.Number, protocol.Running)
+	})
+}
+
+// resetReport makes the report describe another generation. The caller holds the lock.
+func (a *agent) resetReport(generation int64, state protocol.State) {
+	a.crash, a.portTaken = nil, false
+	a.report.Generation = generation
+	a.report.State = state
+	a.report.LastStep = nil
+	a.report.Awaited = ""
+}
+
+// supervise returns once the workers are gone. It returns the workers that it has
+// started early for the next generation, if any, and whether the current ones ran to
+// their end.
+func (a *agent) supervise(current *generationGroup) (early *generationGroup, finished bool) {
+	// known is the newest generation that this function has acted on.
+	known := current.generation
+	for {
 		var status workers.Status
 		var latest *protocol.Generation
-		var urgent bool
-		interrupted := func() bool {
-			s := current.Status()
-			return s.Exited || s.Crash != nil || a.terminating || a.stopAsked >= current.generation.Number
-		}
+		var stopNow bool
 		a.await(context.Background(), func() bool {
-			status, latest, urgent = current.Status(), a.latest, interrupted()
-			return urgent || latest != planned
+			status = current.Status()
+			latest = a.latest
+			stopNow = a.cannotGoOn(current.generation, status)
+			return stopNow || latest != known
 		})
 		if latest == current.generation && status.Exited && status.Crash == nil {
-			current.End(time.Second, false)
+			current.End(exitTimeout, false)
 			return nil, true
 		}
-		if latest != planned {
-			standby.discard()
-			if standby, planned = nil, latest; latest.Gated && latest.Rank(a.UID) >= 0 {
-				standby = a.launch(latest)
+
+		if latest != known {
+			known = latest
+			early.discard()
+			early = nil
+			if latest.Gated && a.isMember(latest) {
+				early = a.launch(latest)
 			}
 		}
-		if !urgent && standby != nil && grows(current.generation, latest) {
-			ctx, cancel := a.until(func() bool { return interrupted() || a.latest != latest })
-			prepared := a.awaitPrepared(ctx, latest)
-			cancel()
-			if !prepared {
+
+		// No other pod waits for room when a job grows, so it trains on until the new
+		// workers are ready. Whatever happens meanwhile is looked at afresh.
+		if !stopNow && early != nil && keepsAllMembers(current.generation, latest) {
+			if !a.trainUntilPrepared(current, latest) {
 				continue
 			}
 		}
 		a.stop(current)
-		return standby, false
+		return early, false
 	}
 }
 
-// grows reports whether every member stays, so that nobody waits for the resize.
-func grows(from, to *protocol.Generation) bool {
-	return !slices.ContainsFunc(from.Members, func(m protocol.Member) bool { return to.Rank(m.UID) < 0 })
+// cannotGoOn reports whether a generation's workers have ended, or must stop without
+// delay. The caller holds the lock.
+func (a *agent) cannotGoOn(generation *protocol.Generation, status workers.Status) bool {
+	return status.Exited || status.Crash != nil || a.terminating || a.stopAsked >= generation.Number
 }
 
-// awaitPrepared waits, within reason, until the new workers of all members wait
-// in the helper's join. It returns false if ctx ends first.
-func (a *agent) awaitPrepared(ctx context.Context, generation *protocol.Generation) bool {
-	bounded, cancel := context.WithTimeout(ctx, prepareTimeout)
+func keepsAllMembers(from, to *protocol.Generation) bool {
+	return !slices.ContainsFunc(from.Members, func(member protocol.Member) bool { return to.Rank(member.UID) < 0 })
+}
+
+// trainUntilPrepared waits, for up to prepareTimeout, until the next generation's
+// workers wait in the helper's join in all pods. It returns false if the current
+// workers cannot go on, or if yet another generation comes.
+func (a *agent) trainUntilPrepared(current *generationGroup, next *protocol.Generation) bool {
+	undisturbed, cancel := a.contextUntil(func() bool {
+		return a.cannotGoOn(current.generation, current.Status()) || a.latest != next
+	})
 	defer cancel()
-	prepared := func(r *protocol.Report) bool { return r.Prepared >= generation.Number }
-	a.ask(bounded, question{peers: generation.Members, settled: prepared})
-	a.await(bounded, func() bool { return prepared(&a.report) })
-	return ctx.Err() == nil
+	ctx, cancelTimeout := context.WithTimeout(undisturbed, prepareTimeout)
+	defer cancelTimeout()
+
+	prepared := func(report *protocol.Report) bool { return report.Prepared >= next.Number }
+	a.awaitPeers(ctx, peerWait{peers: next.Members, until: prepared})
+	a.await(ctx, func() bool { return prepared(&a.report) })
+	return undisturbed.Err() == nil
 }
 
-// finish reports that the workers have run to their end, and returns whether the
-// agent may exit. Peers cannot start without it, so it stays until they have.
-func (a *agent) finish(generation *protocol.Generation) (exit bool) {
-	a.setState(protocol.Finished)
+// awaitPeersStarted keeps an agent whose workers have finished alive for its peers,
+// which cannot start their own without an answer from it.
+func (a *agent) awaitPeersStarted(generation *protocol.Generation) {
 	ctx, cancel := context.WithTimeout(context.Background(), finishTimeout)
 	defer cancel()
-	a.ask(ctx, question{peers: generation.Members, settled: func(r *protocol.Report) bool { return r.Generation >= generation.Number }})
-	a.update(func() { exit = a.latest == generation || a.latest.Final || a.terminating })
-	return exit
+	started := func(report *protocol.Report) bool { return report.Generation >= generation.Number }
+	a.awaitPeers(ctx, peerWait{peers: generation.Members, until: started})
+}
+
+// mayExitAfter reports whether a generation that has finished was the pod's last.
+func (a *agent) mayExitAfter(generation *protocol.Generation) bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.latest == generation || a.latest.Final || a.terminating
 }
 
 // exitCode is the code of an agent whose workers did not run to their end.

@@ -12,61 +12,82 @@ import (
 	"github.com/ballast/ballast/internal/agent/workers"
 )
 
-// launch starts the workers of a generation.
-func (a *agent) launch(generation *protocol.Generation) *run {
-	spec := workers.Spec{
-		Command: a.Command,
-		Workers: a.Config.Workers,
-		Socket:  filepath.Join(a.Dir, fmt.Sprintf("generation-%d.sock", generation.Number)),
-		Pattern: a.pattern,
-		Total:   a.Config.Total,
-	}
-	if a.Config.Collective {
-		for _, variables := range workerVariables(a.Config, generation, generation.Rank(a.UID)) {
-			spec.Environments = append(spec.Environments, slices.Concat(a.environment(generation), variables))
+// launch starts the workers of a generation. Those that call the helper wait in it
+// until beginTraining.
+func (a *agent) launch(generation *protocol.Generation) *generationGroup {
+	// Workers can change before Start has returned their group. The call that follows
+	// Start makes up for what is missed.
+	var started atomic.Pointer[workers.Group]
+	changed := func() {
+		if group := started.Load(); group != nil {
+			a.noteWorkers(generation, group.Status())
 		}
-	} else {
-		spec.Environments = [][]string{a.environment(generation)}
 	}
+	spec := workers.Spec{
+		Command:      a.Command,
+		Environments: a.environments(generation),
+		Workers:      a.Config.Workers,
+		Socket:       filepath.Join(a.Dir, fmt.Sprintf("generation-%d.sock", generation.Number)),
+		Pattern:      a.pattern,
+		Total:        a.Config.Total,
+		Changed:      changed,
+	}
+	a.unbindPorts(generation.Number)
+	started.Store(workers.Start(spec))
+	changed()
 
-	var group atomic.Pointer[workers.Group]
-	spec.Changed = func() {
-		a.update(func() {
-			if group.Load() == nil {
-				return
-			}
-			status := group.Load().Status()
-			a.report.Gated = a.report.Gated || status.Joined
-			// Nobody should wait for workers that have died.
-			if status.Joined || status.Exited || status.Crash != nil {
-				a.report.Prepared = max(a.report.Prepared, generation.Number)
-			}
-		})
-	}
-	group.Store(workers.Start(spec))
-	spec.Changed()
-	started := &run{generation, group.Load()}
+	group := &generationGroup{generation: generation, Group: started.Load()}
 	if a.Config.Collective {
-		go a.refuseStrays(started)
+		go a.watchForHiddenLauncher(group)
 	}
-	return started
+	return group
 }
 
-// environment is the container's, between defaults that it may override and the
+// noteWorkers brings the report up to date with the status of a generation's workers,
+// and wakes whoever waits for that status.
+func (a *agent) noteWorkers(generation *protocol.Generation, status workers.Status) {
+	a.update(func() {
+		if status.Joined {
+			a.report.Gated = true
+		}
+		// Workers that have died count as prepared, since nobody should wait for them.
+		if status.Joined || status.Exited || status.Crash != nil {
+			a.report.Prepared = max(a.report.Prepared, generation.Number)
+		}
+	})
+}
+
+// environments returns the whole environment of each process to start.
+func (a *agent) environments(generation *protocol.Generation) [][]string {
+	shared := a.sharedEnvironment(generation)
+	if !a.Config.Collective {
+		return [][]string{shared}
+	}
+	var all [][]string
+	for _, own := range workerVariables(a.Config, generation, generation.Rank(a.UID)) {
+		all = append(all, slices.Concat(shared, own))
+	}
+	return all
+}
+
+// sharedEnvironment is the container's, between defaults that it may override and the
 // path to the helper. In os/exec the last value of a name wins.
-func (a *agent) environment(generation *protocol.Generation) []string {
+func (a *agent) sharedEnvironment(generation *protocol.Generation) []string {
 	// Buffered output would hide progress and the last lines of a crash.
 	defaults := []string{"PYTHONUNBUFFERED=1"}
 	if a.Config.Workers > 1 {
 		defaults = append(defaults, "OMP_NUM_THREADS=1")
 	}
-	if a.Config.Framework == "paddle" && a.Config.GPUs == 0 && a.Config.Collective {
+	paddle := a.Config.Framework == frameworkPaddle
+	if paddle && a.Config.GPUs == 0 && a.Config.Collective {
 		defaults = append(defaults, "PADDLE_DISTRI_BACKEND=gloo")
 	}
-	// This variable would override the launcher's flag. Its own default, a folder
-	// in the workspace, may be read-only or shared between pods. The launcher
-	// prints what it finds there, and those of two generations overlap.
-	if a.Config.Framework == "paddle" && a.Config.Launcher && !strings.Contains(strings.Join(a.Command, " "), "log_dir") {
+	// By default Paddle's launcher logs to a folder in the workspace, which may be
+	// read-only or shared between pods. It also prints all that it finds there, so each
+	// generation gets a folder of its own. The variable would override the launcher's
+	// flag, so it is left out if the command has one.
+	namesLogDir := strings.Contains(strings.Join(a.Command, " "), "log_dir")
+	if paddle && a.Config.Launcher && !namesLogDir {
 		defaults = append(defaults, "PADDLE_LOG_DIR="+filepath.Join(a.Dir, "log", fmt.Sprint(generation.Number)))
 	}
 	pythonPath := append(filepath.SplitList(os.Getenv("PYTHONPATH")), filepath.Join(a.Dir, helperDir))

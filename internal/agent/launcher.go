@@ -2,26 +2,21 @@ package agent
 
 import (
 	"os"
-	"path"
 	"slices"
 	"strconv"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
 
+	"github.com/ballast/ballast/internal/agent/launchers"
 	"github.com/ballast/ballast/internal/agent/protocol"
 )
 
-// launchers maps the names of launchers, as commands or modules, to frameworks.
-var launchers = map[string]string{
-	"torchrun": "pytorch", "torch.distributed.run": "pytorch", "torch.distributed.launch": "pytorch",
-	"fleetrun": "paddle", "paddle.distributed.launch": "paddle",
-}
-
-// placementFlags say who trains with whom, or regroup on their own. Torchrun
-// prefers them to the variables of a generation, so they have to go.
+// placementFlags say who trains with whom, or make a launcher regroup on its own.
+// Torchrun prefers them to the variables of a generation, so they have to go. Python
+// takes any unambiguous start of a flag, and "nnode" is a common one.
 var placementFlags = []string{
-	"standalone", "nnodes", "node-rank", "master-addr", "master-port", "local-addr",
+	"standalone", "nnodes", "nnode", "node-rank", "master-addr", "master-port", "local-addr",
 	"rdzv-backend", "rdzv-endpoint", "rdzv-id", "rdzv-conf", "max-restarts",
 	"master", "rank", "ips", "host", "job-id", "sort-ip",
 }
@@ -29,54 +24,12 @@ var placementFlags = []string{
 // switches are the launchers' flags that take no value.
 var switches = []string{"standalone", "m", "module", "no-python", "run-path", "use-env", "virtual-local-rank"}
 
-// launcherCall is what the words of one command say to a launcher.
-type launcherCall struct {
-	// workers is the number of workers that they ask for, or 0.
-	workers int
-	// dropped are the positions of the words that must go.
-	dropped []int
-}
-
-// readLauncher returns nil unless the words run a launcher of the framework.
-func readLauncher(framework string, words []string) *launcherCall {
-	at := slices.IndexFunc(words, func(word string) bool { return launchers[path.Base(word)] == framework })
-	if at < 0 || at == len(words)-1 {
-		return nil
-	}
-	call := &launcherCall{}
-	// The first word that is no flag is the script. What follows is its own.
-	for i := at + 1; i < len(words) && strings.HasPrefix(words[i], "-") && words[i] != "--"; i++ {
-		name, value, joined := strings.Cut(strings.TrimLeft(words[i], "-"), "=")
-		name = strings.ReplaceAll(name, "_", "-")
-		positions := []int{i}
-		if !joined && !slices.Contains(switches, name) && i+1 < len(words) && !strings.HasPrefix(words[i+1], "-") {
-			i++
-			value, positions = words[i], append(positions, i)
-		}
-		switch {
-		// Python takes any unambiguous start of a flag, as in --nnode and --nproc.
-		case slices.Contains(placementFlags, name) || name == "nnode":
-			call.dropped = append(call.dropped, positions...)
-		case strings.HasPrefix(name, "np") && strings.HasPrefix("nproc-per-node", name):
-			if value == "auto" || value == "gpu" || value == "cpu" {
-				// Without a GPU these count the node's processors, not the pod's.
-				call.dropped = append(call.dropped, positions...)
-			} else if n, err := strconv.Atoi(os.ExpandEnv(value)); err == nil {
-				call.workers = n
-			}
-		case (name == "gpus" || name == "devices") && call.workers == 0:
-			call.workers = len(strings.FieldsFunc(os.ExpandEnv(value), func(r rune) bool { return r == ',' }))
-		}
-	}
-	return call
-}
-
-// adoptLauncher fits a launcher's command line, as it was written for other
+// adaptLauncher fits a launcher's command line, as it was written for other
 // machines, to the job. It returns the words that it has dropped.
-func (o *Options) adoptLauncher() (dropped []string) {
-	// adopt returns the positions of the words to drop.
-	adopt := func(words []string) []int {
-		call := readLauncher(o.Config.Framework, words)
+func (o *Options) adaptLauncher() (dropped []string) {
+	// adapt takes the words of one command, and returns the positions of those to drop.
+	adapt := func(words []string) []int {
+		call := readLauncherCall(o.Config.Framework, words)
 		if call == nil {
 			return nil
 		}
@@ -84,21 +37,95 @@ func (o *Options) adoptLauncher() (dropped []string) {
 		if call.workers > 0 {
 			o.Config.Workers = min(call.workers, protocol.MaxWorkers)
 		}
-		for _, i := range call.dropped {
-			dropped = append(dropped, words[i])
+		for _, position := range call.drop {
+			dropped = append(dropped, words[position])
 		}
-		return call.dropped
+		return call.drop
 	}
 
 	o.Command = slices.Clone(o.Command)
-	if c := o.Command; len(c) >= 3 && strings.HasSuffix(c[0], "sh") && strings.HasPrefix(c[1], "-") && strings.HasSuffix(c[1], "c") {
-		c[2] = dropWords(c[2], adopt)
+	if runsShellScript(o.Command) {
+		o.Command[2] = dropWords(o.Command[2], adapt)
 		return dropped
 	}
-	for _, i := range slices.Backward(adopt(o.Command)) {
-		o.Command = slices.Delete(o.Command, i, i+1)
+	for _, position := range slices.Backward(adapt(o.Command)) {
+		o.Command = slices.Delete(o.Command, position, position+1)
 	}
 	return dropped
+}
+
+// runsShellScript reports whether a command is like "sh -c SCRIPT" or "bash -ec SCRIPT".
+func runsShellScript(command []string) bool {
+	if len(command) < 3 {
+		return false
+	}
+	shell, flags := command[0], command[1]
+	return strings.HasSuffix(shell, "sh") && strings.HasPrefix(flags, "-") && strings.HasSuffix(flags, "c")
+}
+
+// launcherCall is what the words of one command say to a launcher.
+type launcherCall struct {
+	// workers is the number of workers that they ask for, or 0.
+	workers int
+	// drop holds the positions of the words that must go.
+	drop []int
+}
+
+// readLauncherCall returns nil unless the words run a launcher of the framework.
+func readLauncherCall(framework string, words []string) *launcherCall {
+	launcher := slices.IndexFunc(words, func(word string) bool { return launchers.FrameworkOf(word) == framework })
+	// A launcher that comes last has nothing to run, as in "which torchrun".
+	if launcher < 0 || launcher == len(words)-1 {
+		return nil
+	}
+	call := &launcherCall{}
+	for _, flag := range readFlags(words, launcher+1) {
+		// This covers the abbreviations of the flag, such as --nproc.
+		countsWorkers := strings.HasPrefix(flag.name, "np") && strings.HasPrefix("nproc-per-node", flag.name)
+		listsDevices := flag.name == "gpus" || flag.name == "devices"
+		switch {
+		case slices.Contains(placementFlags, flag.name):
+			call.drop = append(call.drop, flag.positions...)
+		case countsWorkers && slices.Contains([]string{"auto", "gpu", "cpu"}, flag.value):
+			// Without a GPU these count the node's processors, not the pod's.
+			call.drop = append(call.drop, flag.positions...)
+		case countsWorkers:
+			if workers, err := strconv.Atoi(os.ExpandEnv(flag.value)); err == nil {
+				call.workers = workers
+			}
+		case listsDevices && call.workers == 0:
+			devices := strings.FieldsFunc(os.ExpandEnv(flag.value), func(r rune) bool { return r == ',' })
+			call.workers = len(devices)
+		}
+	}
+	return call
+}
+
+// launcherFlag is one flag of a launcher.
+type launcherFlag struct {
+	// name has no leading dashes, and has dashes in place of underscores.
+	name, value string
+	// positions are those of its one or two words.
+	positions []int
+}
+
+// readFlags reads a launcher's flags from a position on. The first word that is no flag
+// is the script, and what follows it is the script's own.
+func readFlags(words []string, position int) (flags []launcherFlag) {
+	for position < len(words) && strings.HasPrefix(words[position], "-") && words[position] != "--" {
+		name, value, hasValue := strings.Cut(strings.TrimLeft(words[position], "-"), "=")
+		flag := launcherFlag{name: strings.ReplaceAll(name, "_", "-"), value: value, positions: []int{position}}
+		position++
+
+		needsValue := !hasValue && !slices.Contains(switches, flag.name)
+		if needsValue && position < len(words) && !strings.HasPrefix(words[position], "-") {
+			flag.value = words[position]
+			flag.positions = append(flag.positions, position)
+			position++
+		}
+		flags = append(flags, flag)
+	}
+	return flags
 }
 
 var unquote = strings.NewReplacer(`"`, "", "'", "", "\\\n", "")
@@ -112,15 +139,18 @@ func dropWords(script string, choose func(words []string) []int) string {
 	}
 	edited := []byte(script)
 	syntax.Walk(file, func(node syntax.Node) bool {
-		if call, ok := node.(*syntax.CallExpr); ok {
-			var words []string
-			for _, word := range call.Args {
-				words = append(words, unquote.Replace(script[word.Pos().Offset():word.End().Offset()]))
-			}
-			for _, i := range choose(words) {
-				for at := call.Args[i].Pos().Offset(); at < call.Args[i].End().Offset(); at++ {
-					edited[at] = ' '
-				}
+		command, ok := node.(*syntax.CallExpr)
+		if !ok {
+			return true
+		}
+		var words []string
+		for _, word := range command.Args {
+			words = append(words, unquote.Replace(script[word.Pos().Offset():word.End().Offset()]))
+		}
+		for _, position := range choose(words) {
+			word := command.Args[position]
+			for i := word.Pos().Offset(); i < word.End().Offset(); i++ {
+				edited[i] = ' '
 			}
 		}
 		return true

@@ -28,7 +28,7 @@ func TestLauncherLosesItsPlacementFlags(t *testing.T) {
 		{framework: "paddle", entrypoint: "python -m paddle.distributed.launch --ips=a,b --gpus 0,1,2 t.py", want: "python -m paddle.distributed.launch --gpus 0,1,2 t.py", workers: 3},
 	} {
 		o := Options{Command: []string{"/bin/sh", "-c", c.entrypoint}, Config: protocol.Config{Framework: cmp.Or(c.framework, "pytorch"), Workers: 1}}
-		o.adoptLauncher()
+		o.adaptLauncher()
 		assert.Equal(t, c.want, strings.Join(strings.Fields(o.Command[2]), " "))
 		assert.Equal(t, cmp.Or(c.workers, 1), o.Config.Workers, c.entrypoint)
 		assert.True(t, o.Config.Launcher, c.entrypoint)
@@ -37,7 +37,7 @@ func TestLauncherLosesItsPlacementFlags(t *testing.T) {
 
 func TestLauncherInATemplateCommand(t *testing.T) {
 	o := Options{Command: strings.Fields("torchrun --nnodes 2 --standalone t.py"), Config: protocol.Config{Framework: "pytorch"}}
-	assert.Equal(t, []string{"--nnodes", "2", "--standalone"}, o.adoptLauncher())
+	assert.Equal(t, []string{"--nnodes", "2", "--standalone"}, o.adaptLauncher())
 	assert.Equal(t, []string{"torchrun", "t.py"}, o.Command)
 	assert.True(t, o.Config.Launcher)
 }
@@ -45,13 +45,13 @@ func TestLauncherInATemplateCommand(t *testing.T) {
 func TestOtherCommandsStayAsTheyAre(t *testing.T) {
 	for _, entrypoint := range []string{"python t.py --nnodes 2", "which torchrun; python t.py", "torchrun --standalone 't.py"} {
 		o := Options{Command: []string{"/bin/sh", "-c", entrypoint}, Config: protocol.Config{Framework: "pytorch"}}
-		assert.Empty(t, o.adoptLauncher())
+		assert.Empty(t, o.adaptLauncher())
 		assert.Equal(t, entrypoint, o.Command[2])
 		assert.False(t, o.Config.Launcher, entrypoint)
 	}
 }
 
-func TestStrayWorkersAreExplained(t *testing.T) {
+func TestAHiddenLauncherIsExplained(t *testing.T) {
 	const torchrun = "TORCHELASTIC_USE_AGENT_STORE=False GROUP_WORLD_SIZE="
 	for _, c := range []struct {
 		config            protocol.Config
@@ -63,19 +63,19 @@ func TestStrayWorkersAreExplained(t *testing.T) {
 		{protocol.Config{Framework: "pytorch"}, "PADDLE_GLOBAL_SIZE=1 PADDLE_NNODES=1", "set frame_work.name: paddle"},
 		{protocol.Config{Framework: "pytorch", Workers: 2, Launcher: true}, torchrun + "2", ""},
 	} {
-		cause := stray(c.config, 2, strings.Fields(c.environment))
+		cause := groupingProblem(c.config, 2, strings.Fields(c.environment))
 		assert.Contains(t, cause, c.want)
 		assert.Equal(t, c.want == "", cause == "", cause)
 	}
 }
 
-func TestTheAgentsOwnWorkersAreNoStrays(t *testing.T) {
+func TestTheAgentsOwnWorkersShowNoHiddenLauncher(t *testing.T) {
 	generation := &protocol.Generation{Members: []protocol.Member{{IP: "127.0.0.2"}, {IP: "127.0.0.3"}}}
 	for _, framework := range []string{"paddle", "pytorch", "tensorflow"} {
 		for _, launcher := range []bool{false, true} {
 			config := protocol.Config{Framework: framework, Workers: 2, Launcher: launcher}
 			for _, environment := range workerVariables(config, generation, 1) {
-				assert.Empty(t, stray(config, 2, environment))
+				assert.Empty(t, groupingProblem(config, 2, environment))
 			}
 		}
 	}

@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"syscall"
 	"time"
@@ -11,76 +12,79 @@ import (
 	"github.com/ballast/ballast/internal/agent/protocol"
 )
 
+// retryInterval is the time between two tries to reach a peer, or to open a port.
 const retryInterval = 100 * time.Millisecond
 
-// question is something to wait for from each of some peers.
-type question struct {
+// peerWait is something to wait for from each of some peers.
+type peerWait struct {
+	// peers may include the agent's own pod, which is skipped.
 	peers []protocol.Member
-	// stop and crashed are passed on as in protocol.Request.
+	// stop and crashed go into each request; see protocol.Request.
 	stop    int64
 	crashed bool
-	// settled tells whether a report is the awaited one.
-	settled func(*protocol.Report) bool
-	// unreachable, if set, is told of each failed call, and the peer is called
-	// again. Otherwise a failed call ends the wait for that peer.
-	unreachable func(protocol.Member)
+	// until tells whether a report is the awaited one.
+	until func(*protocol.Report) bool
+	// onUnreachable, if set, is told each time that a peer cannot be reached, and the
+	// peer is called again. Otherwise the wait for such a peer ends.
+	onUnreachable func(protocol.Member)
 }
 
-// ask follows the peers' reports until each has settled. It returns them, and
-// whether all did. Each call also passes on the newest generation, so one that
-// reached any member reaches all.
-func (a *agent) ask(ctx context.Context, q question) (reports []*protocol.Report, all bool) {
-	var mu sync.Mutex
+// awaitPeers follows the reports of all peers at once. It returns the awaited ones,
+// and whether every peer gave one. Each call also passes on the newest generation, so
+// one that has reached any member reaches all.
+func (a *agent) awaitPeers(ctx context.Context, wait peerWait) (reports []*protocol.Report, complete bool) {
+	peers := slices.DeleteFunc(slices.Clone(wait.peers), func(peer protocol.Member) bool { return peer.UID == a.UID })
+	reports = make([]*protocol.Report, len(peers))
 	var calls sync.WaitGroup
-	all = true
-	for _, peer := range q.peers {
-		if peer.UID == a.UID {
-			continue
-		}
-		calls.Go(func() {
-			report := a.follow(ctx, peer, q)
-			mu.Lock()
-			defer mu.Unlock()
-			if report == nil {
-				all = false
-			} else {
-				reports = append(reports, report)
-			}
-		})
+	for i, peer := range peers {
+		calls.Go(func() { reports[i] = a.awaitPeer(ctx, peer, wait) })
 	}
 	calls.Wait()
-	return reports, all
+	reports = slices.DeleteFunc(reports, func(report *protocol.Report) bool { return report == nil })
+	return reports, len(reports) == len(peers)
 }
 
-func (a *agent) follow(ctx context.Context, peer protocol.Member, q question) *protocol.Report {
-	request := protocol.Request{Stop: q.stop, Crashed: q.crashed}
-	for failures := 0; ctx.Err() == nil; {
+// awaitPeer returns one peer's awaited report, or nil if the wait ends without it.
+func (a *agent) awaitPeer(ctx context.Context, peer protocol.Member, wait peerWait) *protocol.Report {
+	request := protocol.Request{Stop: wait.stop, Crashed: wait.crashed}
+	var failures int
+	for ctx.Err() == nil {
 		a.mu.Lock()
 		request.Envelope = a.envelope
 		a.mu.Unlock()
 		report, err := client.Call(ctx, peer, a.Config.Port, request)
 		if err == nil {
-			if q.settled(report) {
+			if wait.until(report) {
 				return report
 			}
-			request.After, failures = report.Revision, 0
+			// The peer holds its next answer until its report has changed.
+			request.After = report.Revision
+			failures = 0
 			continue
 		}
+
 		request.After = 0
 		failures++
-		// One failure may be a connection that had gone stale.
-		gone := failures > 1 || errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, protocol.ErrOtherPod)
-		if !gone || ctx.Err() != nil {
+		// One failure may be no more than a connection that had gone stale.
+		unreachable := failures > 1 || errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, protocol.ErrOtherPod)
+		if !unreachable || ctx.Err() != nil {
 			continue
 		}
-		if q.unreachable == nil {
+		if wait.onUnreachable == nil {
 			return nil
 		}
-		q.unreachable(peer)
-		select {
-		case <-ctx.Done():
-		case <-time.After(retryInterval):
-		}
+		wait.onUnreachable(peer)
+		sleep(ctx, retryInterval)
 	}
 	return nil
+}
+
+// sleep returns false if ctx ends before the time is up.
+func sleep(ctx context.Context, duration time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(duration):
+		return true
+	}
 }

@@ -3,19 +3,59 @@ package agent
 import (
 	"context"
 	"encoding/json"
+	"errors"
+	"net"
 	"net/http"
+	"strconv"
+	"syscall"
 	"time"
 
 	"github.com/ballast/ballast/internal/agent/protocol"
 )
 
+// listenTimeout is how long the agent waits for its own port. On a node's network, the
+// agent of a pod that was deleted by force may hold it until its workers have stopped.
+// The operator gives a pod twice as long to answer.
+const listenTimeout = 30 * time.Second
+
+var errUnknownSignature = errors.New("the signature is not that of a recent generation")
+
+// listen opens the agent's own port, and waits for it if it is in use.
+func (a *agent) listen(ctx context.Context) (net.Listener, error) {
+	ctx, cancel := context.WithTimeout(ctx, listenTimeout)
+	defer cancel()
+	address := net.JoinHostPort(a.IP, strconv.Itoa(int(a.Config.Port)))
+	for {
+		listener, err := net.Listen("tcp", address)
+		if !errors.Is(err, syscall.EADDRINUSE) {
+			return listener, err
+		}
+		if !sleep(ctx, retryInterval) {
+			return nil, err
+		}
+	}
+}
+
+// serve answers the operator and the peers until stop is called.
+func (a *agent) serve(listener net.Listener) (stop func()) {
+	server := &http.Server{
+		Handler:        a.handler(),
+		ReadTimeout:    10 * time.Second,
+		IdleTimeout:    time.Minute,
+		MaxHeaderBytes: 4 << 10,
+	}
+	go func() { _ = server.Serve(listener) }()
+	return func() { _ = server.Close() }
+}
+
 func (a *agent) handler() http.Handler {
 	mux := http.NewServeMux()
-	mux.HandleFunc("POST "+protocol.Path, a.sync)
+	mux.HandleFunc("POST "+protocol.Path, a.handleSync)
 	return mux
 }
 
-func (a *agent) sync(w http.ResponseWriter, r *http.Request) {
+// handleSync takes in a request, and answers with the report once that is news to the caller.
+func (a *agent) handleSync(w http.ResponseWriter, r *http.Request) {
 	var request protocol.Request
 	if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, protocol.MaxRequest)).Decode(&request); err != nil {
 		http.Error(w, "reading the request: "+err.Error(), http.StatusBadRequest)
@@ -25,8 +65,8 @@ func (a *agent) sync(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "the request holds no signed generation", http.StatusForbidden)
 		return
 	}
-	generation, err := a.open(request.Envelope)
-	if generation == nil && err == nil {
+	generation, err := a.verify(request.Envelope)
+	if errors.Is(err, errUnknownSignature) {
 		w.WriteHeader(http.StatusPreconditionRequired)
 		return
 	}
@@ -35,64 +75,58 @@ func (a *agent) sync(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 
-	current := a.accept(generation, request)
+	upToDate := a.accept(generation, request)
 	ctx, cancel := context.WithTimeout(r.Context(), protocol.HoldTime)
 	defer cancel()
 	a.await(ctx, func() bool { return a.report.Revision != request.After })
 
 	report := a.snapshot()
 	w.Header().Set("Content-Type", "application/json")
-	if !current {
-		// A peer may be a moment behind, and needs the state. A replay gets no output.
+	if !upToDate {
+		// The caller may be a peer that is a moment behind, and needs the state. It may
+		// also be anyone who replays an old request, and must not see the workers' output.
 		report.Crash = nil
 		w.WriteHeader(http.StatusConflict)
 	}
 	_ = json.NewEncoder(w).Encode(report) // The caller asks again if this is lost.
 }
 
-// open verifies an envelope. A signature alone stands for a generation that has
-// been verified lately, and gives nil for any other.
-func (a *agent) open(envelope *protocol.Envelope) (*protocol.Generation, error) {
+// verify returns the generation in an envelope. A signature alone stands for a
+// generation that has been verified lately.
+func (a *agent) verify(envelope *protocol.Envelope) (*protocol.Generation, error) {
+	signature := string(envelope.Signature)
 	if len(envelope.Payload) == 0 {
-		known, _ := a.verified.Get(string(envelope.Signature))
-		generation, _ := known.(*protocol.Generation)
-		return generation, nil
+		generation, known := a.verified.Get(signature)
+		if !known {
+			return nil, errUnknownSignature
+		}
+		return generation.(*protocol.Generation), nil
 	}
 	generation, err := envelope.Open(a.Config)
-	if err == nil {
-		a.verified.Add(string(envelope.Signature), generation)
+	if err != nil {
+		return nil, err
 	}
-	return generation, err
+	a.verified.Add(signature, generation)
+	return generation, nil
 }
 
 // accept applies a request, unless its generation is out of date.
-func (a *agent) accept(generation *protocol.Generation, request protocol.Request) (current bool) {
+func (a *agent) accept(generation *protocol.Generation, request protocol.Request) (upToDate bool) {
 	a.update(func() {
-		if current = generation.Number >= a.latest.Number; !current {
+		upToDate = generation.Number >= a.latest.Number
+		if !upToDate {
 			return
 		}
 		if generation.Number > a.latest.Number {
-			a.latest, a.envelope, a.report.Accepted = generation, request.Envelope, generation.Number
-			if generation.Rank(a.UID) >= 0 {
-				a.renewOffer()
+			a.latest, a.envelope = generation, request.Envelope
+			a.report.Accepted = generation.Number
+			if a.isMember(generation) {
+				a.assignPorts(generation.Number)
 			}
 		}
 		if request.Stop > a.stopAsked && request.Stop <= generation.Number {
 			a.stopAsked, a.stopCrashed = request.Stop, request.Crashed
 		}
 	})
-	return current
-}
-
-func (a *agent) snapshot() protocol.Report {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	report := a.report
-	if a.crash != nil {
-		report.Crash = &protocol.Crash{ExitCode: a.crash.Code, Output: a.crash.Output, Ago: time.Since(a.crash.Time)}
-	}
-	if a.current != nil {
-		report.Progress = a.current.Progress()
-	}
-	return report
+	return upToDate
 }

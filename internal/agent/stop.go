@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/ballast/ballast/internal/agent/protocol"
@@ -11,83 +12,107 @@ import (
 const (
 	// agreeTimeout bounds the wait for the peers' last steps.
 	agreeTimeout = 5 * time.Second
-	// noticeTimeout bounds the wait for peers to learn of a stop that is not agreed.
+	// noticeTimeout bounds the wait for peers to learn of a stop that cannot be agreed.
 	noticeTimeout = time.Second
 	// exitTimeout is how long workers that have nothing to save get to exit.
 	exitTimeout = time.Second
 )
 
-// stop ends a generation's workers, in all pods. If they all count their steps,
-// they save at the same one. Otherwise they get SIGTERM.
-func (a *agent) stop(current *run) {
-	deadline, cancel := context.WithTimeout(context.Background(), a.grace())
+// stop ends a generation's workers, and makes the peers end theirs. If all workers
+// count their steps through the helper, they save at the same one:
+//
+//  1. Each agent holds its workers at the latest step that one of them has begun,
+//     and reports that step.
+//  2. It asks every peer to stop, and waits for the step that the peer reports.
+//  3. It lets its workers run through the highest of those steps, and then save.
+//     No worker begins a step while it is held, so every agent finds the same one.
+//  4. It keeps its workers alive until the peers have saved too.
+//
+// If a worker does not count its steps or has died, or if a peer does not answer,
+// the workers get SIGTERM in place of 3 and 4.
+func (a *agent) stop(current *generationGroup) {
+	graceCtx, cancel := context.WithTimeout(context.Background(), a.gracePeriod())
 	defer cancel()
-	number := current.generation.Number
+	generation := current.generation
 
 	lastStep := current.Hold()
-	var crash *workers.Exit
-	var crashed bool
-	a.update(func() {
-		// Workers that die after a planned stop has begun only miss their peers.
-		peerStopped := a.stopAsked >= number
-		if !a.terminating && (!peerStopped || a.stopCrashed) {
-			crash = current.Status().Crash
-		}
-		crashed = crash != nil || peerStopped && a.stopCrashed
-		a.report.State, a.report.LastStep = protocol.Stopping, lastStep
-	})
+	// crash is that of this pod's workers, and crashed is also true for a peer's.
+	crash, crashed := a.beginStopping(current, lastStep)
 
-	if step, agreed := a.agree(current.generation, lastStep, crashed); agreed {
-		logf("generation %d: stopping after step %d", number, step)
-		current.StopAfter(step)
-		if !a.await(deadline, func() bool { return current.Status().Saved }) || current.Unsaved() {
-			logf("generation %d: the checkpoint failed, or took longer than the grace period of %v", number, a.grace())
-			a.update(func() { a.report.Unsaved = number })
-		}
-		a.setState(protocol.Saved)
-		// Peers may need these workers until they have saved too.
-		a.ask(deadline, question{peers: current.generation.Members, settled: func(r *protocol.Report) bool {
-			return r.Generation != number || !r.State.Busy()
-		}})
-		current.End(exitTimeout, false)
+	reports, complete := a.askPeersToStop(generation, lastStep, crashed)
+	a.stoppingPeers = busyMembers(generation, reports)
+	step, agreed := latestStep(generation.Number, lastStep, reports)
+	if complete && agreed {
+		a.saveAfter(graceCtx, current, step)
 	} else {
 		if crashed && crash == nil {
-			crash = a.awaitCrash(current)
+			crash = a.awaitOwnCrash(current)
 		}
-		logf("generation %d: stopping with SIGTERM", number)
-		grace := a.grace()
-		if current.Status().UsesHelper && (crashed || lastStep != nil) {
-			// The group is broken, and such a script does not save on a signal.
-			grace = min(grace, exitTimeout)
-		}
-		current.End(grace, a.Config.Launcher)
+		a.terminate(current, crashed || lastStep != nil)
 	}
 
 	if crash != nil {
-		logf("generation %d: a worker exited with code %d", number, crash.Code)
+		logf("generation %d: a worker exited with code %d", generation.Number, crash.Code)
 	}
-	a.update(func() { a.crash, a.report.State = crash, protocol.Stopped })
+	var portTaken bool
+	if crashed {
+		crash, portTaken = a.excuseCrash(current, crash)
+	} else {
+		clear(a.excused)
+	}
+	a.update(func() {
+		a.crash, a.portTaken = crash, portTaken
+		a.report.State = protocol.Stopped
+	})
 }
 
-// agree tells the peers to stop, and returns the latest step that any worker has
-// begun. Every pod computes the same one, since none begins a later step.
-func (a *agent) agree(generation *protocol.Generation, lastStep *int64, crashed bool) (step int64, agreed bool) {
+// beginStopping reports the last step to the peers. It returns the crash of this pod's
+// workers if that counts, and whether a crash in any pod is the reason to stop.
+func (a *agent) beginStopping(current *generationGroup, lastStep *int64) (crash *workers.Exit, crashed bool) {
+	a.update(func() {
+		peerAsked := a.stopAsked >= current.generation.Number
+		peerCrashed := peerAsked && a.stopCrashed
+		// Workers that die once a planned stop has begun only miss their peers.
+		planned := a.terminating || (peerAsked && !peerCrashed)
+		if !planned {
+			crash = current.Status().Crash
+		}
+		crashed = crash != nil || peerCrashed
+
+		a.report.State = protocol.Stopping
+		a.report.LastStep = lastStep
+	})
+	return crash, crashed
+}
+
+// askPeersToStop returns the reports of the peers once their workers are held or gone,
+// and whether all peers answered in time.
+func (a *agent) askPeersToStop(generation *protocol.Generation, lastStep *int64, crashed bool) (_ []*protocol.Report, complete bool) {
 	timeout := agreeTimeout
 	if lastStep == nil {
 		timeout = noticeTimeout
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()
-	reports, all := a.ask(ctx, question{
-		peers: generation.Members, stop: generation.Number, crashed: crashed,
-		settled: func(r *protocol.Report) bool { return r.Generation != generation.Number || r.State != protocol.Running },
+	return a.awaitPeers(ctx, peerWait{
+		peers:   generation.Members,
+		stop:    generation.Number,
+		crashed: crashed,
+		until: func(report *protocol.Report) bool {
+			return report.Generation != generation.Number || report.State != protocol.Running
+		},
 	})
-	if !all || lastStep == nil {
+}
+
+// latestStep returns the latest step that a worker of a generation has begun, in this
+// pod or a peer. There is no agreement unless each of them names its own.
+func latestStep(generation int64, own *int64, peers []*protocol.Report) (step int64, agreed bool) {
+	if own == nil {
 		return 0, false
 	}
-	step = *lastStep
-	for _, report := range reports {
-		if report.Generation != generation.Number || report.LastStep == nil {
+	step = *own
+	for _, report := range peers {
+		if report.Generation != generation || report.LastStep == nil {
 			return 0, false
 		}
 		step = max(step, *report.LastStep)
@@ -95,11 +120,55 @@ func (a *agent) agree(generation *protocol.Generation, lastStep *int64, crashed 
 	return step, true
 }
 
-// awaitCrash gives a worker that is already dying the time to show its own exit
+// busyMembers returns the members that report workers which may still write a checkpoint.
+func busyMembers(generation *protocol.Generation, reports []*protocol.Report) []protocol.Member {
+	busy := map[string]bool{}
+	for _, report := range reports {
+		busy[report.Pod] = report.State.Busy()
+	}
+	return slices.DeleteFunc(slices.Clone(generation.Members), func(member protocol.Member) bool { return !busy[member.UID] })
+}
+
+// saveAfter has the workers save after a step, and then ends them. It waits for no
+// checkpoint beyond the end of ctx.
+func (a *agent) saveAfter(ctx context.Context, current *generationGroup, step int64) {
+	number := current.generation.Number
+	logf("generation %d: stopping after step %d", number, step)
+	current.StopAfter(step)
+	inTime := a.await(ctx, func() bool { return current.Status().Saved })
+	if !inTime || current.Unsaved() {
+		logf("generation %d: the checkpoint failed, or took longer than the grace period of %v", number, a.gracePeriod())
+		a.update(func() { a.report.Unsaved = number })
+	}
+	a.setState(protocol.Saved)
+
+	// A peer's last step or its checkpoint may need an answer from these workers.
+	a.awaitPeers(ctx, peerWait{
+		peers: current.generation.Members,
+		until: func(report *protocol.Report) bool { return report.Generation != number || !report.State.Busy() },
+	})
+	current.End(exitTimeout, false)
+}
+
+// terminate ends the workers with SIGTERM. Broken says that they have lost a peer.
+func (a *agent) terminate(current *generationGroup, broken bool) {
+	logf("generation %d: stopping with SIGTERM", current.generation.Number)
+	grace := a.gracePeriod()
+	if broken && current.Status().UsesHelper {
+		// Such a script saves only when the helper says so, so there is nothing to wait for.
+		grace = min(grace, exitTimeout)
+	}
+	current.End(grace, a.Config.Launcher)
+}
+
+// awaitOwnCrash gives a worker that is already dying the time to show its own exit
 // code: the peer that noticed first may be only its victim.
-func (a *agent) awaitCrash(current *run) *workers.Exit {
+func (a *agent) awaitOwnCrash(current *generationGroup) *workers.Exit {
 	ctx, cancel := context.WithTimeout(context.Background(), exitTimeout)
 	defer cancel()
-	a.await(ctx, func() bool { status := current.Status(); return status.Exited || status.Crash != nil })
+	a.await(ctx, func() bool {
+		status := current.Status()
+		return status.Exited || status.Crash != nil
+	})
 	return current.Status().Crash
 }

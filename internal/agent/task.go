@@ -8,15 +8,24 @@ import (
 	"github.com/ballast/ballast/internal/agent/protocol"
 )
 
-// runTask is the life of an agent in a ps job: it runs the command once.
+// The pace at which a task of a ps job looks for its peers.
+const (
+	dialTimeout  = 3 * time.Second
+	dialInterval = 250 * time.Millisecond
+	// dialsPerLog makes one line in the log every 10 s or so.
+	dialsPerLog = 40
+)
+
+// runTask is the life of an agent in a ps job: it runs the command once, and returns
+// the exit code.
 func (a *agent) runTask(ctx context.Context) int {
 	for _, address := range a.Config.Peers {
-		if !reachable(ctx, address) {
+		if !awaitListener(ctx, address) {
 			return exitStopped
 		}
 	}
 	task := a.launch(&protocol.Generation{Number: 1})
-	a.begin(task.generation.Number, task.Group, protocol.Running)
+	a.beginTraining(task)
 	a.await(ctx, func() bool { return task.Status().Exited })
 
 	status := task.Status()
@@ -31,22 +40,22 @@ func (a *agent) runTask(ctx context.Context) int {
 	return 0
 }
 
-// reachable waits until an agent listens at an address, or returns false if ctx ends
-// first. That its name resolves is not enough: DNS may still give its predecessor's.
-func reachable(ctx context.Context, address string) bool {
-	for attempt := 1; ; attempt++ {
-		conn, err := (&net.Dialer{Timeout: 3 * time.Second}).DialContext(ctx, "tcp", address)
+// awaitListener waits until an agent listens at an address, or returns false if ctx
+// ends first. That its name resolves is not enough: DNS may still give the address of
+// the pod that it replaces.
+func awaitListener(ctx context.Context, address string) bool {
+	dialer := &net.Dialer{Timeout: dialTimeout}
+	for dials := 1; ; dials++ {
+		conn, err := dialer.DialContext(ctx, "tcp", address)
 		if err == nil {
 			_ = conn.Close()
 			return true
 		}
-		if attempt%40 == 0 {
+		if dials%dialsPerLog == 0 {
 			logf("waiting for a peer: %v", err)
 		}
-		select {
-		case <-ctx.Done():
+		if !sleep(ctx, dialInterval) {
 			return false
-		case <-time.After(250 * time.Millisecond):
 		}
 	}
 }

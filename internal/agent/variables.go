@@ -12,11 +12,18 @@ import (
 	"github.com/ballast/ballast/internal/agent/protocol"
 )
 
+// The values of protocol.Config's Framework.
+const (
+	frameworkPaddle     = "paddle"
+	frameworkPyTorch    = "pytorch"
+	frameworkTensorFlow = "tensorflow"
+)
+
 // place is where one process stands in a generation.
 type place struct {
 	protocol.Config
 	generation *protocol.Generation
-	// trainer is the pod's rank, and local the worker's within the pod.
+	// trainer is the pod's position among the members, and local the worker's within the pod.
 	trainer, local int
 }
 
@@ -30,8 +37,8 @@ func workerVariables(config protocol.Config, generation *protocol.Generation, tr
 	}
 	var all [][]string
 	for local := range processes {
-		p := place{config, generation, trainer, local}
-		values := p.framework()
+		p := place{Config: config, generation: generation, trainer: trainer, local: local}
+		values := p.frameworkVariables()
 		values["BALLAST_GENERATION"] = generation.Number
 		values["BALLAST_TRAINER_RANK"] = trainer
 		values["BALLAST_TRAINERS"] = len(generation.Members)
@@ -44,13 +51,15 @@ func workerVariables(config protocol.Config, generation *protocol.Generation, tr
 	return all
 }
 
-func (p place) framework() variables {
+// frameworkVariables returns what the job's framework, or its launcher, reads.
+// Each framework has a case here.
+func (p place) frameworkVariables() variables {
 	switch {
-	case p.Framework == "tensorflow":
+	case p.Framework == frameworkTensorFlow:
 		return p.tensorFlow()
-	case p.Framework == "pytorch" && p.Launcher:
+	case p.Framework == frameworkPyTorch && p.Launcher:
 		return p.torchrun()
-	case p.Framework == "pytorch":
+	case p.Framework == frameworkPyTorch:
 		return p.pyTorch()
 	case p.Launcher:
 		return p.paddleLauncher()
@@ -60,9 +69,10 @@ func (p place) framework() variables {
 
 func (p place) rank() int { return p.trainer*p.Workers + p.local }
 
-func (p place) size() int { return len(p.generation.Members) * p.Workers }
+func (p place) worldSize() int { return len(p.generation.Members) * p.Workers }
 
-func (p place) leader() protocol.Member { return p.generation.Members[0] }
+// firstMember holds rank 0, which serves the store at which the others meet.
+func (p place) firstMember() protocol.Member { return p.generation.Members[0] }
 
 // address returns one of a member's ports: 0 is the store's, and each worker's follows.
 func address(member protocol.Member, offset int) string {
@@ -80,16 +90,17 @@ func (p place) endpoints() []string {
 	return list
 }
 
+// paddle returns what Paddle's launcher gives a worker.
 func (p place) paddle() variables {
 	endpoints := p.endpoints()
 	values := variables{
-		"PADDLE_MASTER":            address(p.leader(), 0),
+		"PADDLE_MASTER":            address(p.firstMember(), 0),
 		"PADDLE_TRAINER_ID":        p.rank(),
-		"PADDLE_TRAINERS_NUM":      p.size(),
+		"PADDLE_TRAINERS_NUM":      p.worldSize(),
 		"PADDLE_CURRENT_ENDPOINT":  endpoints[p.rank()],
 		"PADDLE_TRAINER_ENDPOINTS": strings.Join(endpoints, ","),
 		"PADDLE_GLOBAL_RANK":       p.rank(),
-		"PADDLE_GLOBAL_SIZE":       p.size(),
+		"PADDLE_GLOBAL_SIZE":       p.worldSize(),
 		"PADDLE_LOCAL_RANK":        p.local,
 		"PADDLE_LOCAL_SIZE":        p.Workers,
 		"PADDLE_RANK_IN_NODE":      p.local,
@@ -101,9 +112,10 @@ func (p place) paddle() variables {
 	return values
 }
 
+// paddleLauncher returns what Paddle's launcher reads in place of its flags.
 func (p place) paddleLauncher() variables {
 	return variables{
-		"PADDLE_MASTER":         address(p.leader(), 0),
+		"PADDLE_MASTER":         address(p.firstMember(), 0),
 		"PADDLE_NNODES":         len(p.generation.Members),
 		"PADDLE_RANK":           p.trainer,
 		"PADDLE_NPROC_PER_NODE": p.Workers,
@@ -115,29 +127,30 @@ func (p place) paddleLauncher() variables {
 // pyTorch returns what torchrun gives a worker.
 func (p place) pyTorch() variables {
 	return variables{
-		"MASTER_ADDR":                p.leader().IP,
-		"MASTER_PORT":                p.leader().Port,
+		"MASTER_ADDR":                p.firstMember().IP,
+		"MASTER_PORT":                p.firstMember().Port,
 		"RANK":                       p.rank(),
-		"WORLD_SIZE":                 p.size(),
+		"WORLD_SIZE":                 p.worldSize(),
 		"LOCAL_RANK":                 p.local,
 		"LOCAL_WORLD_SIZE":           p.Workers,
 		"GROUP_RANK":                 p.trainer,
 		"GROUP_WORLD_SIZE":           len(p.generation.Members),
 		"ROLE_NAME":                  "default",
 		"ROLE_RANK":                  p.rank(),
-		"ROLE_WORLD_SIZE":            p.size(),
+		"ROLE_WORLD_SIZE":            p.worldSize(),
 		"TORCHELASTIC_RUN_ID":        p.Job,
 		"TORCHELASTIC_RESTART_COUNT": p.generation.Restarts,
 		"TORCHELASTIC_MAX_RESTARTS":  0,
 	}
 }
 
+// torchrun returns what torchrun reads in place of its flags.
 func (p place) torchrun() variables {
 	return variables{
-		"MASTER_ADDR":        p.leader().IP,
-		"MASTER_PORT":        p.leader().Port,
-		"PET_MASTER_ADDR":    p.leader().IP,
-		"PET_MASTER_PORT":    p.leader().Port,
+		"MASTER_ADDR":        p.firstMember().IP,
+		"MASTER_PORT":        p.firstMember().Port,
+		"PET_MASTER_ADDR":    p.firstMember().IP,
+		"PET_MASTER_PORT":    p.firstMember().Port,
 		"PET_RDZV_BACKEND":   "static",
 		"PET_RDZV_ID":        p.Job,
 		"PET_NNODES":         len(p.generation.Members),

@@ -79,8 +79,9 @@ type Crash struct {
 	ExitCode int32         `json:"exitCode"`
 	Output   string        `json:"output,omitempty"`
 	Ago      time.Duration `json:"ago"`
-	// PortTaken says that something outside the job held a port that the agent had
-	// chosen for the workers. Such a crash, and those of its peers, cost no retry.
+	// PortTaken says that another program held a port that the agent had chosen for
+	// the workers. Such a crash, and those of its peers, cost no retry. The agent
+	// limits how often it says so in a row.
 	PortTaken bool `json:"portTaken,omitempty"`
 }
 

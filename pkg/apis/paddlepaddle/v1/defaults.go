@@ -2,10 +2,11 @@ package v1
 
 import (
 	"cmp"
-	"regexp"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
+
+	"github.com/ballast/ballast/internal/agent/launchers"
 )
 
 const (
@@ -16,8 +17,6 @@ const (
 	// ResourceGPU is the resource by which Ballast counts the GPUs of a trainer.
 	ResourceGPU corev1.ResourceName = "nvidia.com/gpu"
 )
-
-var launcherCommand = regexp.MustCompile(`\b(torchrun|fleetrun|torch\.distributed\.(run|launch)|paddle\.distributed\.launch)(["']?\s|$)`)
 
 // WithDefaults returns a copy of the spec with defaults filled in, alternative
 // spellings folded into the main ones, and exactly the roles that the job has.
@@ -76,7 +75,7 @@ func (s *TrainingJobSpec) defaultRoles() {
 	trainer.MinInstance, trainer.MaxInstance = trainer.bounds()
 	if trainer.Launcher == "" {
 		trainer.Launcher = LauncherNone
-		if launcherCommand.MatchString(trainer.Entrypoint) {
+		if launchers.MentionedIn(trainer.Entrypoint) {
 			trainer.Launcher = LauncherEntrypoint
 		}
 	}

@@ -1,0 +1,33 @@
+// Package launchers knows the frameworks' launchers by name: the programs, such as
+// torchrun, that start a pod's workers themselves. The API's defaults and the agent
+// both recognise them, so this package imports neither.
+package launchers
+
+import (
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// frameworks maps each launcher, as a command or a Python module, to its framework.
+var frameworks = map[string]string{
+	"torchrun":                  "pytorch",
+	"torch.distributed.run":     "pytorch",
+	"torch.distributed.launch":  "pytorch",
+	"fleetrun":                  "paddle",
+	"paddle.distributed.launch": "paddle",
+}
+
+// mention matches a launcher's name at the end of a word, which may be quoted.
+var mention = func() *regexp.Regexp {
+	names := strings.Join(slices.Sorted(maps.Keys(frameworks)), "|")
+	return regexp.MustCompile(`\b(` + strings.ReplaceAll(names, ".", `\.`) + `)(["']?\s|$)`)
+}()
+
+// FrameworkOf returns the framework whose launcher a word of a command names, or "".
+func FrameworkOf(word string) string { return frameworks[path.Base(word)] }
+
+// MentionedIn reports whether a shell script names a launcher of any framework.
+func MentionedIn(script string) bool { return mention.MatchString(script) }
