@@ -34,16 +34,20 @@ func run(args []string) (int, error) {
 		return 0, nil
 	case len(args) == 2 && args[0] == "install":
 		return 0, agent.Install(args[1])
-	case len(args) < 3 || args[0] != "run" || args[1] != "--":
-		return 0, errors.New("usage: ballast-agent install DIR | run -- COMMAND... | -version")
+	case len(args) >= 3 && args[0] == "run" && args[1] == "--":
+		return runCommand(args[2:])
 	}
+	return 0, errors.New("usage: ballast-agent install DIR | run -- COMMAND... | -version")
+}
 
+// runCommand runs the pod's command under an agent, and returns the container's exit code.
+func runCommand(command []string) (int, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return 0, err
 	}
 	options := agent.Options{
-		Command: args[2:],
+		Command: command,
 		UID:     os.Getenv(protocol.PodUIDVariable),
 		IP:      os.Getenv(protocol.PodIPVariable),
 		Dir:     filepath.Dir(self),

@@ -18,6 +18,18 @@ import (
 	"github.com/ballast/ballast/internal/agent/protocol"
 )
 
+const (
+	// These limit the calls to an agent that always answers at once.
+	callsPerSecond = 5
+	callBurst      = 20
+	// The wait after a failed call starts short, for an agent that is about to listen,
+	// and grows by half with each further failure.
+	minRetryDelay = 20 * time.Millisecond
+	maxRetryDelay = 5 * time.Second
+	// maxProblem is how many characters of an error reach a job's status.
+	maxProblem = 120
+)
+
 // Links follows the agents of all jobs.
 type Links struct {
 	changed func(job types.NamespacedName)
@@ -26,6 +38,7 @@ type Links struct {
 	jobs map[types.NamespacedName]map[protocol.Endpoint]*link
 }
 
+// link is the calls to one agent, which a goroutine makes until stop is called.
 type link struct {
 	stop context.CancelFunc
 
@@ -47,24 +60,25 @@ func New(changed func(job types.NamespacedName)) *Links {
 func (l *Links) Follow(ctx context.Context, job types.NamespacedName, envelope *protocol.Envelope, endpoints []protocol.Endpoint) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	old, kept := l.jobs[job], make(map[protocol.Endpoint]*link, len(endpoints))
+	previous := l.jobs[job]
+	current := make(map[protocol.Endpoint]*link, len(endpoints))
 	for _, endpoint := range endpoints {
-		one, ok := old[endpoint]
-		if ok {
-			one.send(envelope)
-			delete(old, endpoint)
+		if existing, ok := previous[endpoint]; ok {
+			existing.send(envelope)
+			current[endpoint] = existing
 		} else {
-			linkCtx, stop := context.WithCancel(ctx)
-			one = &link{stop: stop, envelope: envelope, interrupt: func() {}}
-			go one.run(linkCtx, endpoint, func() { l.changed(job) })
+			current[endpoint] = startLink(ctx, endpoint, envelope, func() { l.changed(job) })
 		}
-		kept[endpoint] = one
 	}
-	for _, one := range old {
-		one.stop()
+	for endpoint, unwanted := range previous {
+		if current[endpoint] == nil {
+			unwanted.stop()
+		}
 	}
-	if l.jobs[job] = kept; len(kept) == 0 {
+	if len(current) == 0 {
 		delete(l.jobs, job)
+	} else {
+		l.jobs[job] = current
 	}
 }
 
@@ -73,48 +87,62 @@ func (l *Links) Contacts(job types.NamespacedName) map[types.UID]protocol.Contac
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	contacts := make(map[types.UID]protocol.Contact, len(l.jobs[job]))
-	for endpoint, one := range l.jobs[job] {
-		one.mu.Lock()
-		contacts[endpoint.UID] = one.contact
-		one.mu.Unlock()
+	for endpoint, link := range l.jobs[job] {
+		link.mu.Lock()
+		contacts[endpoint.UID] = link.contact
+		link.mu.Unlock()
 	}
 	return contacts
 }
 
-func (k *link) send(envelope *protocol.Envelope) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if !bytes.Equal(k.envelope.Signature, envelope.Signature) {
-		k.envelope = envelope
-		k.interrupt()
+func startLink(ctx context.Context, endpoint protocol.Endpoint, envelope *protocol.Envelope, changed func()) *link {
+	ctx, stop := context.WithCancel(ctx)
+	l := &link{stop: stop, envelope: envelope, interrupt: func() {}}
+	go l.run(ctx, endpoint, changed)
+	return l
+}
+
+// send makes an envelope the one to deliver.
+func (l *link) send(envelope *protocol.Envelope) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !bytes.Equal(l.envelope.Signature, envelope.Signature) {
+		l.envelope = envelope
+		l.interrupt()
 	}
 }
 
-func (k *link) run(ctx context.Context, endpoint protocol.Endpoint, changed func()) {
-	// An agent that answers at once, for ever, gets no more than this.
-	limit := rate.NewLimiter(5, 20)
-	const firstRetry, lastRetry = 20 * time.Millisecond, 5 * time.Second
-	retry := firstRetry
-	var after int64
-	for limit.Wait(ctx) == nil {
-		call, interrupt := context.WithCancel(ctx)
-		k.mu.Lock()
-		request := protocol.Request{Envelope: k.envelope, After: after}
-		k.interrupt = interrupt
-		k.mu.Unlock()
+// run calls the agent again and again. The agent holds each answer until its report
+// changes, or for protocol.HoldTime.
+func (l *link) run(ctx context.Context, endpoint protocol.Endpoint, changed func()) {
+	pod := protocol.Member{UID: string(endpoint.UID), IP: endpoint.IP}
+	limiter := rate.NewLimiter(callsPerSecond, callBurst)
+	retryDelay := minRetryDelay
+	// revision is that of the latest report, or 0 to be answered at once.
+	var revision int64
+	for limiter.Wait(ctx) == nil {
+		callCtx, interrupt := context.WithCancel(ctx)
+		l.mu.Lock()
+		request := protocol.Request{Envelope: l.envelope, After: revision}
+		l.interrupt = interrupt
+		l.mu.Unlock()
 
-		report, err := client.Call(call, protocol.Member{UID: string(endpoint.UID), IP: endpoint.IP}, endpoint.Port, request)
-		after = 0
-		if call.Err() == nil && k.record(report, err) {
-			changed()
+		report, err := client.Call(callCtx, pod, endpoint.Port, request)
+		// A call that was interrupted says nothing about the agent.
+		if callCtx.Err() == nil {
+			if news := l.record(report, err); news {
+				changed()
+			}
 		}
 		if err == nil {
-			after, retry = report.Revision, firstRetry
+			revision = report.Revision
+			retryDelay = minRetryDelay
 		} else {
+			revision = 0
 			select {
-			case <-call.Done():
-			case <-time.After(retry):
-				retry = min(retry*3/2, lastRetry)
+			case <-callCtx.Done():
+			case <-time.After(retryDelay):
+				retryDelay = min(retryDelay*3/2, maxRetryDelay)
 			}
 		}
 		interrupt()
@@ -122,20 +150,22 @@ func (k *link) run(ctx context.Context, endpoint protocol.Endpoint, changed func
 }
 
 // record notes the outcome of a call, and returns whether it is news.
-func (k *link) record(report *protocol.Report, err error) bool {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	before, now := k.contact, time.Now()
+func (l *link) record(report *protocol.Report, err error) (news bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	before := l.contact
+	now := time.Now()
 	if err != nil {
 		if before.Problem != "" {
 			return false
 		}
-		k.contact.Problem, k.contact.Since = describe(err), now
+		l.contact.Problem = describe(err)
+		l.contact.Since = now
 		return true
 	}
-	k.contact = protocol.Contact{Report: report, Received: now, Since: before.Since}
+	l.contact = protocol.Contact{Report: report, Received: now, Since: before.Since}
 	if !before.Answers() {
-		k.contact.Since = now
+		l.contact.Since = now
 		return true
 	}
 	return report.Revision != before.Report.Revision
@@ -149,6 +179,6 @@ func describe(err error) string {
 	if network, ok := errors.AsType[net.Error](err); ok && network.Timeout() {
 		return "timed out"
 	}
-	text := protocol.Tail(err.Error())
-	return string([]rune(text)[:min(len([]rune(text)), 120)])
+	text := []rune(protocol.Tail(err.Error()))
+	return string(text[:min(len(text), maxProblem)])
 }

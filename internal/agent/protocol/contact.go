@@ -18,7 +18,7 @@ type Contact struct {
 	// Report is its latest answer, if any, and Received when that came.
 	Report   *Report
 	Received time.Time
-	// Problem says why the latest call failed, or is empty.
+	// Problem is empty if the latest call succeeded. Otherwise it says why calls began to fail.
 	Problem string
 	// Since is when it began to answer, or to fail.
 	Since time.Time

@@ -3,6 +3,7 @@ package protocol
 import (
 	"strings"
 	"time"
+	"unicode"
 )
 
 // Request is the one message that an agent accepts, from the operator or a peer.
@@ -48,7 +49,7 @@ func (s State) Busy() bool { return s == Running || s == Stopping }
 type Report struct {
 	// Pod is the UID of the agent's pod, since addresses are used again.
 	Pod string `json:"pod"`
-	// Revision changes with every field but Progress.
+	// Revision changes with every field but Progress and the crash's Ago.
 	Revision int64 `json:"revision"`
 	// Accepted is the newest generation that the agent has received.
 	Accepted int64 `json:"accepted"`
@@ -63,7 +64,8 @@ type Report struct {
 	// Awaited is the UID of a member that the agent cannot reach, and so cannot start.
 	Awaited string `json:"awaited,omitempty"`
 
-	// Generation is the one that the fields below describe.
+	// Generation is the one that State, LastStep and Crash describe. Progress is that
+	// of the latest generation that this pod trained in.
 	Generation int64 `json:"generation"`
 	State      State `json:"state"`
 	// LastStep is the latest step that a worker had begun when it was told to
@@ -106,19 +108,23 @@ const (
 	// MaxOutput is how many bytes of a crash's output are kept.
 	MaxOutput = 2048
 	// maxWork keeps counts exact in a JSON number.
-	maxWork     = 1 << 53
+	maxWork = 1 << 53
+	// These keep sums of durations from overflowing, and estimates from being absurd.
 	maxDuration = 365 * 24 * time.Hour
+	maxPause    = time.Hour
+	maxPort     = 65535
+	maxExitCode = 255
 )
 
 // Bound forces every value into its range. A pod runs its user's code, so it may
 // answer anything.
 func (r *Report) Bound() {
 	r.Accepted = min(max(r.Accepted, 0), maxWork)
-	if r.Offer < 1 || r.Offer > 65535-MaxWorkers {
+	if r.Offer < 1 || r.Offer > maxPort-MaxWorkers {
 		r.Offer = 0
 	}
 	if crash := r.Crash; crash != nil {
-		crash.ExitCode = min(max(crash.ExitCode, 1), 255)
+		crash.ExitCode = min(max(crash.ExitCode, 1), maxExitCode)
 		crash.Output = Tail(crash.Output)
 		crash.Ago = min(max(crash.Ago, 0), maxDuration)
 	}
@@ -127,7 +133,7 @@ func (r *Report) Bound() {
 		p.Total = min(max(p.Total, 0), maxWork)
 		p.Speed = min(max(p.Speed, 0), maxWork)
 		p.Window = min(max(p.Window, 0), maxDuration)
-		p.Pause = min(max(p.Pause, 0), time.Hour)
+		p.Pause = min(max(p.Pause, 0), maxPause)
 		p.Quiet = min(max(p.Quiet, 0), maxDuration)
 	}
 }
@@ -140,10 +146,11 @@ func Tail(output string) string {
 			output = rest
 		}
 	}
-	return strings.TrimSpace(strings.Map(func(r rune) rune {
-		if r < ' ' && r != '\n' && r != '\t' || r >= 0x7f && r <= 0x9f {
+	dropControls := func(r rune) rune {
+		if unicode.IsControl(r) && r != '\n' && r != '\t' {
 			return -1
 		}
 		return r
-	}, strings.ToValidUTF8(output, "")))
+	}
+	return strings.TrimSpace(strings.Map(dropControls, strings.ToValidUTF8(output, "")))
 }

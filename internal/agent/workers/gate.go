@@ -13,36 +13,51 @@ import (
 // workers while the pods agree on the last one.
 //
 // The helper sends "join", "step DONE TOTAL" and "saved", a line each. The answer
-// is "go" or "stop", and may take as long as it needs.
+// is "go" or "stop", and may take as long as it needs. "saved" gets none.
 type gate struct {
+	// listener is nil until listen has succeeded.
 	listener net.Listener
 	meter    *meter
-	// changed is called, without the lock, when a count below has changed.
+	// changed is called, without the lock, when a worker has joined, begun its first
+	// step or stopped.
 	changed func()
 
 	mu   sync.Mutex
 	cond sync.Cond
-	// open lets workers through join.
-	open   bool
-	closed bool
+	// open lets workers train, and closed ends every wait for good.
+	open, closed bool
 	// begun is the latest step that was let through, and limit the last that may be.
 	begun, limit int64
-	// final turns the wait of a worker past the limit into a stop.
-	final bool
-	// These count workers: that have called join, that have begun a step, and that
-	// have begun a step and since saved or gone.
-	joined, stepping, rested int
-	// unsaved counts workers that were told to save and have not said that they did.
+	// limitFinal says that the limit will not rise, so a worker past it is told to stop.
+	limitFinal bool
+	workers    workerCounts
+}
+
+// workerCounts counts the workers that have come so far.
+type workerCounts struct {
+	// joined have called join.
+	joined int
+	// stepping have asked for a step.
+	stepping int
+	// stopped have asked for a step, and have since saved or died.
+	stopped int
+	// unsaved were told to save, and have not said that they did.
 	unsaved int
 }
 
-func newGate(socket string, meter *meter, changed func()) (*gate, error) {
+func newGate(meter *meter, changed func()) *gate {
+	g := &gate{meter: meter, changed: changed, begun: math.MinInt64, limit: math.MaxInt64}
+	g.cond.L = &g.mu
+	return g
+}
+
+// listen serves workers at a socket until the gate is closed.
+func (g *gate) listen(socket string) error {
 	listener, err := net.Listen("unix", socket)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	g := &gate{listener: listener, meter: meter, changed: changed, begun: math.MinInt64, limit: math.MaxInt64}
-	g.cond.L = &g.mu
+	g.listener = listener
 	go func() {
 		for {
 			conn, err := listener.Accept()
@@ -52,32 +67,35 @@ func newGate(socket string, meter *meter, changed func()) (*gate, error) {
 			go g.serve(conn)
 		}
 	}()
-	return g, nil
+	return nil
 }
 
+// serve talks to one worker until it has saved or died, or says something unknown.
 func (g *gate) serve(conn net.Conn) {
 	defer func() { _ = conn.Close() }()
 	var joined, stepping bool
-	rest := sync.OnceFunc(func() {
+	countStopped := sync.OnceFunc(func() {
 		if stepping {
-			g.count(&g.rested)
+			g.increment(&g.workers.stopped)
 		}
 	})
-	defer rest()
+	defer countStopped()
 
-	for lines := bufio.NewScanner(conn); lines.Scan(); {
+	lines := bufio.NewScanner(conn)
+	for lines.Scan() {
 		answer := "go\n"
 		switch line := lines.Text(); line {
 		case "join":
 			if !joined {
 				joined = true
-				g.count(&g.joined)
+				g.increment(&g.workers.joined)
 			}
 			g.wait(func() bool { return g.open })
 		case "saved":
-			g.update(func() { g.unsaved-- })
-			rest()
-			g.wait(func() bool { return false })
+			g.update(func() { g.workers.unsaved-- })
+			countStopped()
+			// The worker stays blocked, and so alive for its peers, until it is ended.
+			g.wait(func() bool { return g.closed })
 			return
 		default:
 			var done, total int64
@@ -88,11 +106,10 @@ func (g *gate) serve(conn net.Conn) {
 			g.meter.record(done, total)
 			if !g.admit(done) {
 				answer = "stop\n"
-				g.update(func() { g.unsaved++ })
 			}
 			if !stepping {
 				stepping = true
-				g.count(&g.stepping)
+				g.increment(&g.workers.stepping)
 			}
 		}
 		if _, err := conn.Write([]byte(answer)); err != nil {
@@ -101,15 +118,58 @@ func (g *gate) serve(conn net.Conn) {
 	}
 }
 
-// admit reports whether a step may begin, and waits while that is undecided.
+// admit decides whether a worker may begin a step or must save, and waits while
+// that is undecided.
 func (g *gate) admit(step int64) (admitted bool) {
-	g.wait(func() bool {
-		if admitted = step <= g.limit; admitted {
-			g.begun = max(g.begun, step)
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for step > g.limit && !g.limitFinal && !g.closed {
+		g.cond.Wait()
+	}
+	if step > g.limit {
+		g.workers.unsaved++
+		return false
+	}
+	g.begun = max(g.begun, step)
+	return true
+}
+
+// letTrain lets workers through join, and on to their first step.
+func (g *gate) letTrain() {
+	g.update(func() { g.open = true })
+}
+
+// hold admits no later step than the latest that has begun, and returns that one. It
+// does nothing, and returns nil, unless so many workers step and none has stopped.
+func (g *gate) hold(workers int) (lastStep *int64) {
+	g.update(func() {
+		if g.workers.stepping >= workers && g.workers.stopped == 0 {
+			g.limit = g.begun
+			lastStep = new(g.begun)
 		}
-		return admitted || g.final
 	})
-	return admitted
+	return lastStep
+}
+
+// stopAfter admits the steps up to one, and tells a worker that asks for more to save.
+func (g *gate) stopAfter(step int64) {
+	g.update(func() {
+		g.limit = step
+		g.limitFinal = true
+	})
+}
+
+func (g *gate) close() {
+	if g.listener != nil {
+		_ = g.listener.Close()
+	}
+	g.update(func() { g.closed = true })
+}
+
+func (g *gate) counts() workerCounts {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.workers
 }
 
 // wait blocks until a condition, which runs under the lock, holds or the gate closes.
@@ -121,6 +181,7 @@ func (g *gate) wait(condition func() bool) {
 	}
 }
 
+// update makes a change under the lock, and wakes all that wait.
 func (g *gate) update(change func()) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -128,20 +189,7 @@ func (g *gate) update(change func()) {
 	g.cond.Broadcast()
 }
 
-func (g *gate) count(counter *int) {
-	g.update(func() { *counter++ })
+func (g *gate) increment(count *int) {
+	g.update(func() { *count++ })
 	g.changed()
-}
-
-func (g *gate) counts() (joined, stepping, rested int) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	return g.joined, g.stepping, g.rested
-}
-
-func (g *gate) close() {
-	if g.listener != nil {
-		_ = g.listener.Close()
-	}
-	g.update(func() { g.closed = true })
 }

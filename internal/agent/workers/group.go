@@ -2,18 +2,16 @@
 package workers
 
 import (
-	"errors"
-	"io"
 	"os"
-	"os/exec"
 	"regexp"
-	"slices"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/ballast/ballast/internal/agent/protocol"
 )
+
+// exitCannotStart is a shell's exit code for a command that it cannot run.
+const exitCannotStart = 127
 
 // Spec describes a Group.
 type Spec struct {
@@ -58,101 +56,40 @@ type Group struct {
 	spec  Spec
 	gate  *gate
 	meter *meter
-	// leaders are the processes that were started, each with a process group.
-	leaders []int
+	// processGroups holds the ids of the processes that were started, each of which
+	// is also the id of its process group.
+	processGroups []int
 
-	mu      sync.Mutex
+	mu sync.Mutex
+	// running counts those processes until they exit.
 	running int
 	crash   *Exit
 }
 
-// Start starts the processes. One that cannot start is a crash with a shell's
-// exit code for that, 127.
+// Start starts the processes. One that cannot start counts as a crash, and so do
+// those after it.
 func Start(spec Spec) *Group {
 	g := &Group{spec: spec, meter: &meter{now: time.Now, total: spec.Total}, running: len(spec.Environments)}
+	g.gate = newGate(g.meter, spec.Changed)
 	_ = os.Remove(spec.Socket) // A restarted container finds its old socket.
-	var err error
-	if g.gate, err = newGate(spec.Socket, g.meter, spec.Changed); err != nil {
-		g.gate = &gate{}
-	}
+	err := g.gate.listen(spec.Socket)
 	for _, environment := range spec.Environments {
 		if err == nil {
-			err = g.start(environment)
+			err = g.startProcess(environment)
 		}
 		if err != nil {
-			g.exited(&Exit{Code: 127, Output: "ballast-agent: " + err.Error(), Time: time.Now()})
+			g.recordExit(&Exit{Code: exitCannotStart, Output: "ballast-agent: " + err.Error(), Time: time.Now()})
 		}
 	}
 	return g
 }
 
-func (g *Group) marker() string { return "BALLAST_SOCKET=" + g.spec.Socket }
+// socketVariable leads the helper to the gate. Every descendant inherits it, so it
+// also tells them from other processes.
+func (g *Group) socketVariable() string { return "BALLAST_SOCKET=" + g.spec.Socket }
 
-func (g *Group) start(environment []string) error {
-	out := &output{pattern: g.spec.Pattern, meter: g.meter}
-	cmd := exec.Command(g.spec.Command[0], g.spec.Command[1:]...)
-	cmd.Env = append(slices.Clip(environment), g.marker())
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-
-	// With pipes of our own, Wait does not wait for a process's children.
-	var copying sync.WaitGroup
-	for stream, to := range map[*io.Writer]io.Writer{&cmd.Stdout: os.Stdout, &cmd.Stderr: os.Stderr} {
-		from, end, err := os.Pipe()
-		if err != nil {
-			return err
-		}
-		defer func() { _ = end.Close() }()
-		*stream = end
-		copying.Go(func() {
-			out.copy(to, from)
-			_ = from.Close()
-		})
-	}
-
-	started.Lock()
-	defer started.Unlock()
-	if err := cmd.Start(); err != nil {
-		return err
-	}
-	started.pids[cmd.Process.Pid] = true
-	g.leaders = append(g.leaders, cmd.Process.Pid)
-	go g.wait(cmd, out, &copying)
-	return nil
-}
-
-func (g *Group) wait(cmd *exec.Cmd, out *output, copying *sync.WaitGroup) {
-	err := cmd.Wait()
-	exit := &Exit{Code: 1, Time: time.Now()}
-	started.Lock()
-	delete(started.pids, cmd.Process.Pid)
-	started.Unlock()
-
-	copied := make(chan struct{})
-	go func() { copying.Wait(); close(copied) }()
-	select {
-	case <-copied:
-	case <-time.After(200 * time.Millisecond):
-	}
-	if err == nil {
-		g.exited(nil)
-		return
-	}
-	if failure, ok := errors.AsType[*exec.ExitError](err); ok {
-		exit.Code = int32(failure.ExitCode())
-		if status := failure.Sys().(syscall.WaitStatus); status.Signaled() {
-			exit.Code = 128 + int32(status.Signal())
-		}
-	}
-	// A process prints its error before it closes its connections, but may exit
-	// after the peers that this brings down. So its last words date the crash.
-	var printed time.Time
-	if exit.Output, printed = out.end(); printed.Before(exit.Time) && exit.Time.Sub(printed) < 2*time.Second {
-		exit.Time = printed
-	}
-	g.exited(exit)
-}
-
-func (g *Group) exited(crash *Exit) {
+// recordExit takes the end of one process. The crash is nil for a success.
+func (g *Group) recordExit(crash *Exit) {
 	g.mu.Lock()
 	g.running--
 	if crash != nil && (g.crash == nil || crash.Time.Before(g.crash.Time)) {
@@ -164,15 +101,15 @@ func (g *Group) exited(crash *Exit) {
 
 // Status returns the group's present state.
 func (g *Group) Status() Status {
-	joined, stepping, rested := g.gate.counts()
+	workers := g.gate.counts()
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	return Status{
 		Exited:     g.running == 0,
 		Crash:      g.crash,
-		Joined:     joined >= g.spec.Workers,
-		UsesHelper: joined+stepping > 0,
-		Saved:      rested >= stepping,
+		Joined:     workers.joined >= g.spec.Workers,
+		UsesHelper: workers.joined > 0 || workers.stepping > 0,
+		Saved:      workers.stopped >= workers.stepping,
 	}
 }
 
@@ -181,10 +118,9 @@ func (g *Group) Progress() *protocol.Progress { return g.meter.progress() }
 
 // Open lets the workers train. Previous is the group that trained before, if any.
 func (g *Group) Open(previous *Group) {
-	var before *meter
+	g.meter.touch()
 	if previous != nil {
-		before = previous.meter
+		g.meter.follow(previous.meter)
 	}
-	g.meter.follow(before)
-	g.gate.update(func() { g.gate.open = true })
+	g.gate.letTrain()
 }

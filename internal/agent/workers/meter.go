@@ -11,44 +11,54 @@ import (
 type meter struct {
 	now func() time.Time
 
-	mu          sync.Mutex
+	mu sync.Mutex
+	// done is the highest count of work that has been reported, and total the whole.
 	done, total int64
-	// reported is the latest report, and moved when one last differed from the one before.
-	reported int64
-	moved    time.Time
-	// advances counts the reports that changed done.
-	advances int
-	// first and latest are the times of those reports.
-	first, latest time.Time
-	// Speed is measured from base, which leaves out the first, slow step.
-	base     time.Time
-	baseDone int64
-	// active is the time of the latest sign of life, and previous that of the last
-	// step of the previous generation.
-	active, previous time.Time
+	// advances counts the reports that raised done, the first one included.
+	// firstAdvance and lastAdvance are the times of two of them.
+	advances                  int
+	firstAdvance, lastAdvance time.Time
+	// Speed is measured from windowStart, when done was windowDone.
+	windowStart time.Time
+	windowDone  int64
+	// lastCount is the latest count, high or low, and lastChange the time at which it
+	// last differed from the one before.
+	lastCount  int64
+	lastChange time.Time
+	// lastActive is the time of the latest sign of life other than a count.
+	lastActive time.Time
+	// previousAdvance is the lastAdvance of the previous generation.
+	previousAdvance time.Time
 }
 
+// warmUpAdvances is the advance from which speed is measured. The first step, between
+// the first two, is slow.
+const warmUpAdvances = 2
+
+// record takes a worker's count of work. A total of 0 is unknown.
 func (m *meter) record(done, total int64) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	now := m.now()
+	first := m.advances == 0
 	if total > 0 {
 		m.total = total
 	}
 	// A count that starts again with each epoch is no hang.
-	if m.advances == 0 || done != m.reported {
-		m.reported, m.moved = done, m.now()
+	if first || done != m.lastCount {
+		m.lastCount, m.lastChange = done, now
 	}
 	// Workers of one pod report the same step in turn.
-	if m.advances > 0 && done <= m.done {
+	if !first && done <= m.done {
 		return
 	}
-	m.done, m.latest = done, m.now()
+	m.done, m.lastAdvance = done, now
 	m.advances++
-	if m.advances == 1 {
-		m.first = m.latest
+	if first {
+		m.firstAdvance = now
 	}
-	if m.advances <= 2 {
-		m.base, m.baseDone = m.latest, done
+	if m.advances <= warmUpAdvances {
+		m.windowDone, m.windowStart = done, now
 	}
 }
 
@@ -56,35 +66,38 @@ func (m *meter) record(done, total int64) {
 func (m *meter) touch() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.active = m.now()
+	m.lastActive = m.now()
 }
 
-// follow starts the clock, after the workers that another meter measured.
-func (m *meter) follow(before *meter) {
-	m.touch()
-	if before == nil {
-		return
-	}
-	before.mu.Lock()
-	previous := before.latest
-	before.mu.Unlock()
+// follow makes the pause count from the last step that another meter saw.
+func (m *meter) follow(previous *meter) {
+	previous.mu.Lock()
+	advance := previous.lastAdvance
+	previous.mu.Unlock()
+
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.previous = previous
+	m.previousAdvance = advance
 }
 
 func (m *meter) progress() *protocol.Progress {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.advances == 0 {
-		return &protocol.Progress{Quiet: m.now().Sub(m.active)}
+		return &protocol.Progress{Quiet: m.now().Sub(m.lastActive)}
 	}
-	p := &protocol.Progress{Reported: true, Done: m.done, Total: m.total, Window: m.latest.Sub(m.base), Quiet: m.now().Sub(m.moved)}
-	if p.Window > 0 {
-		p.Speed = float64(m.done-m.baseDone) / p.Window.Seconds()
+	progress := &protocol.Progress{
+		Reported: true,
+		Done:     m.done,
+		Total:    m.total,
+		Window:   m.lastAdvance.Sub(m.windowStart),
+		Quiet:    m.now().Sub(m.lastChange),
 	}
-	if !m.previous.IsZero() {
-		p.Pause = m.first.Sub(m.previous)
+	if progress.Window > 0 {
+		progress.Speed = float64(m.done-m.windowDone) / progress.Window.Seconds()
 	}
-	return p
+	if !m.previousAdvance.IsZero() {
+		progress.Pause = m.firstAdvance.Sub(m.previousAdvance)
+	}
+	return progress
 }

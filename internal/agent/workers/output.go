@@ -22,9 +22,10 @@ type output struct {
 	pattern *regexp.Regexp
 	meter   *meter
 
-	mu     sync.Mutex
-	tail   []byte
-	latest time.Time
+	mu sync.Mutex
+	// tail is the end of both streams together, and printed the time of the latest write.
+	tail    []byte
+	printed time.Time
 }
 
 // copy runs until every holder of the stream has closed it.
@@ -40,35 +41,46 @@ func (o *output) copy(to io.Writer, from io.Reader) {
 		_, _ = to.Write(chunk) // Training must not stop because its log cannot be written.
 		o.keep(chunk)
 		o.meter.touch()
-		for o.pattern != nil && len(chunk) > 0 {
-			// Progress bars end their lines with a carriage return.
-			end := bytes.IndexAny(chunk, "\r\n")
-			if end < 0 {
-				line = append(line, chunk[:min(len(chunk), maxLine-len(line))]...)
-				break
-			}
-			line = append(line, chunk[:min(end, maxLine-len(line))]...)
-			if done, total, ok := match(o.pattern, string(line)); ok {
-				o.meter.record(done, total)
-			}
-			line, chunk = line[:0], chunk[end+1:]
+		if o.pattern != nil {
+			line = o.readProgress(line, chunk)
 		}
+	}
+}
+
+// readProgress matches the pattern against each line that a chunk completes. It takes
+// the unfinished line before the chunk, and returns the one after it.
+func (o *output) readProgress(line, chunk []byte) []byte {
+	for {
+		// Progress bars end their lines with a carriage return.
+		end := bytes.IndexAny(chunk, "\r\n")
+		room := maxLine - len(line)
+		if end < 0 {
+			return append(line, chunk[:min(len(chunk), room)]...)
+		}
+		line = append(line, chunk[:min(end, room)]...)
+		if done, total, ok := match(o.pattern, string(line)); ok {
+			o.meter.record(done, total)
+		}
+		line = line[:0]
+		chunk = chunk[end+1:]
 	}
 }
 
 func (o *output) keep(chunk []byte) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.latest = time.Now()
+	o.printed = time.Now()
 	o.tail = append(o.tail, chunk...)
-	// One byte more than is reported shows that the first line is cut.
-	o.tail = slices.Delete(o.tail, 0, max(0, len(o.tail)-protocol.MaxOutput-1))
+	// With one byte more than is reported, protocol.Tail sees that the first line is cut.
+	excess := len(o.tail) - (protocol.MaxOutput + 1)
+	o.tail = slices.Delete(o.tail, 0, max(0, excess))
 }
 
-func (o *output) end() (tail string, latest time.Time) {
+// end returns the last lines, and when they were printed.
+func (o *output) end() (tail string, printed time.Time) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	return protocol.Tail(string(o.tail)), o.latest
+	return protocol.Tail(string(o.tail)), o.printed
 }
 
 var digitSeparators = strings.NewReplacer(",", "", "_", "")
@@ -85,7 +97,9 @@ func match(pattern *regexp.Regexp, line string) (done, total int64, ok bool) {
 	}
 	stepGroup, totalGroup := pattern.SubexpIndex("step"), pattern.SubexpIndex("total")
 	if stepGroup < 0 {
-		if stepGroup = 1; totalGroup == 1 {
+		// Without a name, the step is the first group that is not the total.
+		stepGroup = 1
+		if totalGroup == 1 {
 			stepGroup = 2
 		}
 	}

@@ -6,46 +6,46 @@ import (
 	"time"
 )
 
+const (
+	// killTimeout bounds the wait after SIGKILL, which a process that is stuck in the
+	// kernel ignores.
+	killTimeout = 10 * time.Second
+	// maxPollInterval is the longest time between two looks for processes that remain.
+	maxPollInterval = 20 * time.Millisecond
+	// failBackdate puts a failure before the deaths that it causes, here and in peers.
+	failBackdate = time.Minute
+)
+
 // Hold keeps the workers from beginning a step that none has begun, and returns
 // the latest that one has. It returns nil unless all of them count their steps
 // and none has gone.
 func (g *Group) Hold() (lastStep *int64) {
-	crashed := g.Status().Crash != nil
-	g.gate.update(func() {
-		if g.gate.stepping >= g.spec.Workers && g.gate.rested == 0 && !crashed {
-			g.gate.limit = g.gate.begun
-			lastStep = new(g.gate.begun)
-		}
-	})
-	return lastStep
+	if g.Status().Crash != nil {
+		return nil
+	}
+	return g.gate.hold(g.spec.Workers)
 }
 
-// StopAfter lets held workers run up to a step, and then tells them to save.
-func (g *Group) StopAfter(step int64) {
-	g.gate.update(func() { g.gate.limit, g.gate.final = step, true })
-}
+// StopAfter lets held workers run through a step, and then tells them to save.
+func (g *Group) StopAfter(step int64) { g.gate.stopAfter(step) }
 
 // Unsaved reports whether a worker that was told to save has died, or is still at it.
-func (g *Group) Unsaved() (unsaved bool) {
-	g.gate.update(func() { unsaved = g.gate.unsaved > 0 })
-	return unsaved
-}
+func (g *Group) Unsaved() bool { return g.gate.counts().unsaved > 0 }
 
 // End sends SIGTERM, waits up to a grace period for every descendant to exit, and
 // kills those that remain. With launcher set, passing the signal on to workers in
 // other process groups is left to it: a second one could interrupt their saving.
 func (g *Group) End(grace time.Duration, launcher bool) {
-	inGroups, outside := descendants(g.leaders, g.marker())
-	if !launcher || len(inGroups) == 0 {
-		inGroups = append(inGroups, outside...)
-	}
+	inGroups, outside := g.descendants()
 	send(inGroups, syscall.SIGTERM)
+	launcherLives := launcher && len(inGroups) > 0
+	if !launcherLives {
+		send(outside, syscall.SIGTERM)
+	}
 
-	// A process stuck in the kernel ignores even SIGKILL, so that wait ends too.
-	const killWait = 10 * time.Second
 	start := time.Now()
-	for pause := time.Millisecond; time.Since(start) < grace+killWait; pause = min(2*pause, 20*time.Millisecond) {
-		left := slices.Concat(descendants(g.leaders, g.marker()))
+	for pause := time.Millisecond; time.Since(start) < grace+killTimeout; pause = min(2*pause, maxPollInterval) {
+		left := slices.Concat(g.descendants())
 		if len(left) == 0 {
 			break
 		}
@@ -60,10 +60,9 @@ func (g *Group) End(grace time.Duration, launcher bool) {
 // Fail kills the processes, and counts as their crash, with a cause for output.
 func (g *Group) Fail(cause string) {
 	g.mu.Lock()
-	// Dated back, it goes before the deaths that it causes, here and in peers.
-	g.crash = &Exit{Code: 1, Output: cause, Time: time.Now().Add(-time.Minute)}
+	g.crash = &Exit{Code: 1, Output: cause, Time: time.Now().Add(-failBackdate)}
 	g.mu.Unlock()
-	send(slices.Concat(descendants(g.leaders, g.marker())), syscall.SIGKILL)
+	send(slices.Concat(g.descendants()), syscall.SIGKILL)
 	g.spec.Changed()
 }
 

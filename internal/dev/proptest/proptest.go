@@ -13,10 +13,15 @@ import (
 
 // Run is the TestMain of a package whose properties each get so many checks. They try
 // the same cases on every run, unless RAPID_SEED or rapid's flags choose others.
+// make soak-properties sets RAPID_SEED to a fresh number.
 func Run(m *testing.M, checks int) {
-	for name, value := range map[string]string{
-		"rapid.seed": cmp.Or(os.Getenv("RAPID_SEED"), "1"), "rapid.checks": strconv.Itoa(checks), "rapid.nofailfile": "true",
-	} {
+	seed := cmp.Or(os.Getenv("RAPID_SEED"), "1")
+	defaults := map[string]string{
+		"rapid.seed":       seed,
+		"rapid.checks":     strconv.Itoa(checks),
+		"rapid.nofailfile": "true",
+	}
+	for name, value := range defaults {
 		if err := flag.Set(name, value); err != nil {
 			panic(err)
 		}

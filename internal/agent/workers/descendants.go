@@ -10,26 +10,34 @@ import (
 	"github.com/prometheus/procfs"
 )
 
-// started holds the ids of the processes that os/exec waits for. Its lock is
-// held from before a process starts until its id is in the map.
-var started = struct {
+// children holds the ids of the processes that os/exec waits for, which ReapOrphans
+// must leave alone. Its lock is held from before a process starts until its id is in
+// the map.
+var children = struct {
 	sync.Mutex
 	pids map[int]bool
 }{pids: map[int]bool{}}
 
-// descendants returns the live processes in the given process groups, and those
-// with a variable in their environment: launchers move their workers to groups
-// of their own, which outlive them.
-func descendants(groups []int, marker string) (inGroups, outside []int) {
+// descendants returns the group's live processes: those in its process groups, and
+// those outside them that have its socket in their environment. Launchers move their
+// workers to process groups of their own, which outlive them.
+func (g *Group) descendants() (inGroups, outside []int) {
 	all, _ := procfs.AllProcs() // A container always has /proc.
 	for _, process := range all {
 		stat, err := process.Stat()
-		if err != nil || stat.State == "Z" && stat.NumThreads <= 1 {
+		if err != nil {
 			continue
 		}
-		if slices.Contains(groups, stat.PGRP) {
+		// A process shows as a zombie once its first thread has ended, even if others run on.
+		if stat.State == "Z" && stat.NumThreads <= 1 {
+			continue
+		}
+		if slices.Contains(g.processGroups, stat.PGRP) {
 			inGroups = append(inGroups, process.PID)
-		} else if environment, _ := process.Environ(); slices.Contains(environment, marker) {
+			continue
+		}
+		environment, _ := process.Environ() // Another user's cannot be read.
+		if slices.Contains(environment, g.socketVariable()) {
 			outside = append(outside, process.PID)
 		}
 	}
@@ -38,7 +46,7 @@ func descendants(groups []int, marker string) (inGroups, outside []int) {
 
 // Environments returns the environment of each live process of the group.
 func (g *Group) Environments() (all [][]string) {
-	for _, pid := range slices.Concat(descendants(g.leaders, g.marker())) {
+	for _, pid := range slices.Concat(g.descendants()) {
 		if process, err := procfs.NewProc(pid); err == nil {
 			environment, _ := process.Environ() // It may have exited since it was listed.
 			all = append(all, environment)
@@ -54,13 +62,13 @@ func ReapOrphans() {
 	signal.Notify(exits, syscall.SIGCHLD)
 	for range exits {
 		all, _ := procfs.AllProcs()
-		started.Lock()
+		children.Lock()
 		for _, process := range all {
-			if !started.pids[process.PID] {
+			if !children.pids[process.PID] {
 				// This does nothing to a process that lives or is another's child.
 				_, _ = syscall.Wait4(process.PID, nil, syscall.WNOHANG, nil)
 			}
 		}
-		started.Unlock()
+		children.Unlock()
 	}
 }

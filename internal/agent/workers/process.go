@@ -1,0 +1,101 @@
+package workers
+
+import (
+	"errors"
+	"io"
+	"os"
+	"os/exec"
+	"slices"
+	"sync"
+	"syscall"
+	"time"
+)
+
+const (
+	// drainTimeout bounds the wait for the last output of a process that has exited.
+	// Its children may keep the streams open for much longer.
+	drainTimeout = 200 * time.Millisecond
+	// maxDyingTime is the longest that a process is taken to need from printing its
+	// error to its exit.
+	maxDyingTime = 2 * time.Second
+	// exitBySignal, plus the signal's number, is a shell's exit code for a process
+	// that a signal has ended.
+	exitBySignal = 128
+)
+
+// startProcess starts one process of the group, in a process group of its own.
+func (g *Group) startProcess(environment []string) error {
+	out := &output{pattern: g.spec.Pattern, meter: g.meter}
+	cmd := exec.Command(g.spec.Command[0], g.spec.Command[1:]...)
+	cmd.Env = append(slices.Clip(environment), g.socketVariable())
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+
+	// With pipes of our own, Wait does not wait for a process's children.
+	var copying sync.WaitGroup
+	for stream, destination := range map[*io.Writer]io.Writer{&cmd.Stdout: os.Stdout, &cmd.Stderr: os.Stderr} {
+		readEnd, writeEnd, err := os.Pipe()
+		if err != nil {
+			return err
+		}
+		// The process gets its own copy, and the pipe must end when that is closed.
+		defer func() { _ = writeEnd.Close() }()
+		*stream = writeEnd
+		copying.Go(func() {
+			out.copy(destination, readEnd)
+			_ = readEnd.Close()
+		})
+	}
+
+	children.Lock()
+	defer children.Unlock()
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	children.pids[cmd.Process.Pid] = true
+	g.processGroups = append(g.processGroups, cmd.Process.Pid)
+	go func() { g.recordExit(awaitExit(cmd, out, &copying)) }()
+	return nil
+}
+
+// awaitExit waits for a process and its last output. It returns nil for a success.
+func awaitExit(cmd *exec.Cmd, out *output, copying *sync.WaitGroup) *Exit {
+	err := cmd.Wait()
+	exited := time.Now()
+	children.Lock()
+	delete(children.pids, cmd.Process.Pid)
+	children.Unlock()
+
+	copied := make(chan struct{})
+	go func() {
+		copying.Wait()
+		close(copied)
+	}()
+	select {
+	case <-copied:
+	case <-time.After(drainTimeout):
+	}
+	if err == nil {
+		return nil
+	}
+
+	tail, printed := out.end()
+	exit := &Exit{Code: exitCode(err), Output: tail, Time: exited}
+	// A process prints its error before it closes its connections, but may exit
+	// after the peers that this brings down. So its last words date the crash.
+	if printed.Before(exited) && exited.Sub(printed) < maxDyingTime {
+		exit.Time = printed
+	}
+	return exit
+}
+
+// exitCode returns the code that a shell would give for an error of Wait.
+func exitCode(err error) int32 {
+	failure, ok := errors.AsType[*exec.ExitError](err)
+	if !ok {
+		return 1
+	}
+	if status := failure.Sys().(syscall.WaitStatus); status.Signaled() {
+		return exitBySignal + int32(status.Signal())
+	}
+	return int32(failure.ExitCode())
+}
