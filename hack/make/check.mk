@@ -11,7 +11,7 @@ $(GOLANGCI_LINT):
 	@echo "Building golangci-lint (once; about 2 minutes)"
 	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/$(notdir $(@D))
 
-.PHONY: generate generate-api check-generated lint test test-unit test-compat test-e2e test-frameworks fuzz
+.PHONY: generate generate-api check-generated lint test test-unit test-compat record-format test-e2e test-frameworks fuzz
 
 generate: generate-api ## Write the generated files afresh
 
@@ -40,6 +40,9 @@ test-unit:
 
 test-compat: ## Check that all that was released still works (about a minute)
 	BALLAST_TEST_RACE=$(RACE) go test -vet=off -count=1 -timeout=30m ./test/compat
+
+record-format: ## Record the objects that a release stores, if test/compat lacks their format
+	go test -vet=off -count=1 -timeout=30m ./test/compat -run TestUpgrade -record
 
 test-e2e:
 	BALLAST_TEST_RACE=$(RACE) go test -vet=off -count=1 -timeout=30m ./test/e2e/...

@@ -16,13 +16,16 @@ import (
 	"github.com/ballast/ballast/test/harness"
 )
 
-// releases lists the commit of every release, oldest first.
-var releases = []string{
-	"2f67593",
+// releases lists every release, oldest first, with the format of what it stores.
+var releases = []version{
+	{commit: "2f67593", format: 1},
 }
 
 // version is one version of Ballast: a release, or this checkout.
 type version struct {
+	commit string
+	// format numbers the folder in testdata that holds objects as the release stored them.
+	format int
 	// root holds its source, and bin its commands.
 	root, bin string
 }
@@ -57,19 +60,20 @@ func checkout(t *testing.T) version {
 // againstEachRelease runs a check once for each release, beside the package's other tests.
 func againstEachRelease(t *testing.T, check func(t *testing.T, release, today version)) {
 	t.Parallel()
-	for _, commit := range releases {
-		t.Run(commit, func(t *testing.T) { check(t, buildRelease(t, commit), checkout(t)) })
+	for _, release := range releases {
+		t.Run(release.commit, func(t *testing.T) { check(t, build(t, release), checkout(t)) })
 	}
 }
 
-// buildRelease unpacks a commit into the user's cache and builds its commands,
-// unless an earlier run has.
-func buildRelease(t *testing.T, commit string) version {
+// build unpacks a release into the user's cache and builds its commands, unless
+// an earlier run has. It returns the release with those paths.
+func build(t *testing.T, release version) version {
 	t.Helper()
 	cache, err := os.UserCacheDir()
 	require.NoError(t, err)
-	root := filepath.Join(cache, "ballast", "releases", commit)
-	release := version{root: root, bin: filepath.Join(root, "bin")}
+	root := filepath.Join(cache, "ballast", "releases", release.commit)
+	release.root = root
+	release.bin = filepath.Join(root, "bin")
 
 	require.NoError(t, os.MkdirAll(filepath.Dir(root), 0o755))
 	lock, err := os.Create(root + ".lock")
@@ -81,10 +85,10 @@ func buildRelease(t *testing.T, commit string) version {
 	if _, err := os.Stat(complete); err == nil {
 		return release
 	}
-	archive, err := exec.Command("git", "-C", harness.Path(), "archive", commit).Output()
+	archive, err := exec.Command("git", "-C", harness.Path(), "archive", release.commit).Output()
 	require.NoError(t, err, "The release %s is built from this repository's history, which lacks that commit. "+
-		"Run the tests in a full clone, or complete a shallow one with: git fetch --unshallow", commit)
-	fmt.Fprintf(os.Stderr, "Building the release %s (once; about a minute)\n", commit)
+		"Run the tests in a full clone, or complete a shallow one with: git fetch --unshallow", release.commit)
+	fmt.Fprintf(os.Stderr, "Building the release %s (once; about a minute)\n", release.commit)
 	require.NoError(t, os.RemoveAll(root))
 	require.NoError(t, os.Mkdir(root, 0o755))
 	unpack := exec.Command("tar", "-x", "-C", root)
