@@ -75,7 +75,7 @@ func (c cluster) hasRoom(node, shape int) bool {
 	return covers(free, c.Shapes[shape].Requests)
 }
 
-func (c cluster) waiter(shape int, priority int32) {
+func (c cluster) pendingPod(shape int, priority int32) {
 	c.PendingPods = append(c.PendingPods, PendingPod{Pod: Pod{shape, Unplaced}, Priority: priority})
 }
 
@@ -95,3 +95,5 @@ func names(trainers []Trainer) []string {
 	}
 	return names
 }
+
+func trainingFirst(a, b Trainer) int { return trueFirst(a.Trains, b.Trains) }

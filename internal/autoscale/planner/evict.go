@@ -2,221 +2,257 @@ package planner
 
 import (
 	"cmp"
+	"math"
 	"slices"
 )
 
-// claimKind is all that decides whether a pod can be given room.
-type claimKind struct {
-	shape    int
-	priority int32
+// trainerCount is some of one job's trainers on one node.
+type trainerCount struct {
+	job             *jobState
+	training, stuck int
 }
 
-// resident counts a job's pinned trainers on one node.
-type resident struct {
-	job, count int
-	// training is how many of them train.
-	training int
+func (c trainerCount) total() int { return c.training + c.stuck }
+
+func (c *trainerCount) add(training bool, count int) {
+	if training {
+		c.training += count
+	} else {
+		c.stuck += count
+	}
 }
 
-// loss orders the ways of making room.
+// loss is the harm that some evictions do. Its fields are in order of importance.
 type loss struct {
 	// training is the share of the cluster that stops training.
 	training float64
-	// cost also counts the trainers that do not train.
-	cost float64
-	// fulfilment is that of the least fulfilled job to lose a trainer.
+	// held is the share of the cluster that jobs give up, with their stuck trainers.
+	held float64
+	// fulfilment is that of the least fulfilled job to lose a trainer. Higher is better.
 	fulfilment float64
-	// seniority is how many newer trainers the victims' jobs keep.
-	seniority int
+	// outOfTurn counts the trainers that stay although, by their job's order, they should
+	// have left before a victim.
+	outOfTurn int
 }
 
 func (a loss) compare(b loss) int {
-	return cmp.Or(cmp.Compare(a.training, b.training), cmp.Compare(a.cost, b.cost),
-		cmp.Compare(b.fulfilment, a.fulfilment), a.seniority-b.seniority)
+	return cmp.Or(
+		cmp.Compare(a.training, b.training),
+		cmp.Compare(a.held, b.held),
+		cmp.Compare(b.fulfilment, a.fulfilment),
+		cmp.Compare(a.outOfTurn, b.outOfTurn),
+	)
 }
 
-// claim books one pod, on free room if there is any and else on the node that
-// loses least. It returns the job of each trainer that it evicted. The pod is
-// Unplaced if nothing helps.
-func (r *round) claim(kind claimKind, cause Cause, ok func(node int) bool) (*newPod, []int) {
-	p := &newPod{node: Unplaced, shape: &r.s.Shapes[kind.shape], priority: kind.priority}
-	var victims []int
-	if !r.hopeless[kind] {
-		if p.node = r.idle.findInPool(p.shape, ok); p.node == Unplaced {
-			p.node = r.room.findInPool(p.shape, ok)
-		}
-		if p.node == Unplaced {
-			p.node, victims = r.cheapestNode(p, ok)
-		}
-		r.hopeless[kind] = p.node == Unplaced && ok == nil
+// chooseVictims returns the node on which evictions make room for the pod with the least
+// loss, and the trainers to evict there. The node is Unplaced if there is none.
+func (r *round) chooseVictims(pod *newPod, filter nodeFilter) (bestNode int, bestVictims []trainerCount) {
+	if r.evictableOn == nil {
+		r.countEvictableTrainers()
 	}
-	for _, job := range victims {
-		r.evict(job, p.node, cause)
-	}
-	r.add(p)
-	return p, victims
-}
-
-func (r *round) cheapestNode(p *newPod, ok func(node int) bool) (node int, victims []int) {
-	r.indexResidents()
-	node = Unplaced
+	bestNode = Unplaced
 	var least loss
-	free := make([]int64, r.width)
-	for _, n := range r.s.Pools[p.shape.Pool] {
-		if len(r.residents[n]) == 0 || ok != nil && !ok(n) {
+	for _, node := range r.snapshot.Pools[pod.shape.Pool] {
+		if len(r.evictableOn[node]) == 0 || !filter.accepts(node) {
 			continue
 		}
-		copy(free, r.row(r.room.free, n))
-		here := r.victimsOn(n, p, free)
-		if len(here) == 0 {
+		victims := r.victimsOn(node, pod)
+		if len(victims) == 0 {
 			continue
 		}
-		l := r.lossOf(here)
-		if node != Unplaced && l.compare(loss{least.training, least.cost, least.fulfilment, 0}) > 0 {
+		// outOfTurn is slow to count and only adds to a loss, so first compare without it.
+		lost := r.lossOf(victims)
+		if bestNode != Unplaced && lost.compare(least) >= 0 {
 			continue
 		}
-		for _, v := range here {
-			l.seniority += v.count * (r.jobs[v.job].pinned - 1 - r.newestOn(v.job, n))
-		}
-		if node == Unplaced || l.compare(least) < 0 {
-			node, least, victims = n, l, nil
-			for _, v := range here {
-				victims = append(victims, slices.Repeat([]int{v.job}, v.count)...)
-			}
+		lost.outOfTurn = outOfTurn(victims, node)
+		if bestNode == Unplaced || lost.compare(least) < 0 {
+			bestNode, bestVictims, least = node, victims, lost
 		}
 	}
-	return node, victims
+	return bestNode, bestVictims
 }
 
-// victimsOn returns the trainers that must leave the node for the pod to fit, by job.
-func (r *round) victimsOn(node int, p *newPod, free []int64) []resident {
-	var candidates []resident
-	for _, res := range r.residents[node] {
-		j, st := &r.s.Jobs[res.job], &r.jobs[res.job]
-		if j.Priority > p.priority {
+// victimsOn returns the trainers that must leave a node for the pod to fit, or nil if it
+// cannot be made to fit. Like the scheduler's preemption, it first supposes that all
+// leave which may. It then lets each one stay, the most valuable first, if the pod still fits.
+func (r *round) victimsOn(node int, pod *newPod) []trainerCount {
+	// The capacities spare most nodes an allocation.
+	free := append(make([]int64, 0, 16), r.room.freeOn(node)...)
+	candidates := make([]evictionCandidates, 0, 16)
+	for _, present := range r.evictableOn[node] {
+		if present.job.Priority > pod.priority {
 			continue
 		}
-		surplus := st.pinned - j.Min
-		stuck := min(res.count-res.training, surplus)
-		training := min(res.training, surplus-stuck, max(st.training-j.Min, 0))
-		candidates = append(candidates, slices.Repeat([]resident{{res.job, 1, 1}}, training)...)
-		candidates = append(candidates, slices.Repeat([]resident{{res.job, 1, 0}}, stuck)...)
-		addAmounts(free, r.s.Shapes[j.Shape].Requests, int64(training+stuck))
+		allowed := mayEvict(present)
+		addAmounts(free, present.job.trainerShape.Requests, int64(allowed.total()))
+		if allowed.training > 0 {
+			candidates = append(candidates, evictionCandidates{job: present.job, training: true, count: allowed.training})
+		}
+		if allowed.stuck > 0 {
+			candidates = append(candidates, evictionCandidates{job: present.job, count: allowed.stuck})
+		}
 	}
-	if !covers(free, p.shape.Requests) {
+	if !covers(free, pod.shape.Requests) {
 		return nil
 	}
-	slices.SortStableFunc(candidates, func(a, b resident) int {
-		x, y := &r.s.Jobs[a.job], &r.s.Jobs[b.job]
-		return cmp.Or(cmp.Compare(y.Priority, x.Priority), b.training-a.training, cmp.Compare(r.cost[y.Shape], r.cost[x.Shape]),
-			cmp.Compare(r.fulfilment(a.job), r.fulfilment(b.job)))
-	})
-	var needed []resident
-	for _, c := range candidates {
-		requests := r.s.Shapes[r.s.Jobs[c.job].Shape].Requests
-		addAmounts(free, requests, -1)
-		if covers(free, p.shape.Requests) {
-			continue
-		}
-		addAmounts(free, requests, 1)
-		if i := slices.IndexFunc(needed, func(v resident) bool { return v.job == c.job }); i >= 0 {
-			needed[i].count++
-			needed[i].training += c.training
-		} else {
-			needed = append(needed, c)
-		}
-	}
-	return needed
-}
 
-// lossOf counts what each job falls by, which with accepted sizes can be more
-// than the trainers evicted.
-func (r *round) lossOf(victims []resident) loss {
-	l := loss{fulfilment: 2}
-	for _, v := range victims {
-		j, st := &r.s.Jobs[v.job], &r.jobs[v.job]
-		before, after := j.Floor(st.pinned), j.Floor(st.pinned-v.count)
-		l.training += r.cost[j.Shape] * float64(min(st.training, before)-min(st.training-v.training, after))
-		l.cost += r.cost[j.Shape] * float64(before-after)
-		l.fulfilment = min(l.fulfilment, r.fulfilment(v.job))
-	}
-	return l
-}
-
-func (r *round) fulfilment(job int) float64 {
-	j := &r.s.Jobs[job]
-	return float64(r.jobs[job].pinned-j.Min) / float64(max(j.Max-j.Min, 1))
-}
-
-func (r *round) indexResidents() {
-	if r.residents != nil {
-		return
-	}
-	r.residents = make([][]resident, len(r.s.Nodes))
-	for i := range r.s.Jobs {
-		if j := &r.s.Jobs[i]; len(j.Trainers) > j.Min {
-			for _, t := range j.Trainers {
-				on := r.residents[t.Node]
-				if len(on) == 0 || on[len(on)-1].job != i {
-					on = append(on, resident{job: i})
-				}
-				on[len(on)-1].count++
-				if t.Trains {
-					on[len(on)-1].training++
-					r.jobs[i].training++
-				}
-				r.residents[t.Node] = on
+	slices.SortStableFunc(candidates, r.mostValuableFirst)
+	var victims []trainerCount
+	for _, candidate := range candidates {
+		requests := candidate.job.trainerShape.Requests
+		for range candidate.count {
+			addAmounts(free, requests, -1)
+			if !covers(free, pod.shape.Requests) {
+				addAmounts(free, requests, 1)
+				victims = addVictim(victims, candidate)
 			}
 		}
 	}
+	return victims
 }
 
-func (r *round) newestOn(job, node int) int {
-	i := r.jobs[job].pinned - 1
-	for r.jobs[job].trainers[i].Node != node {
+// mayEvict returns how many of a job's trainers on a node may be evicted. The job keeps
+// its minimum, and stuck trainers do not count towards that minimum while there are
+// trainers that train: otherwise an eviction could leave it too few to train at all.
+func mayEvict(present trainerCount) trainerCount {
+	job := present.job
+	aboveMinimum := job.staying - job.Min
+	trainingAboveMinimum := max(job.training()-job.Min, 0)
+	stuck := min(present.stuck, aboveMinimum)
+	return trainerCount{job: job, stuck: stuck, training: min(present.training, aboveMinimum-stuck, trainingAboveMinimum)}
+}
+
+// evictionCandidates are trainers of one job on one node that are equally valuable.
+type evictionCandidates struct {
+	job      *jobState
+	training bool
+	count    int
+}
+
+// mostValuableFirst puts a higher priority first, then trainers that train, then larger
+// ones, and then those of the less fulfilled job.
+func (r *round) mostValuableFirst(a, b evictionCandidates) int {
+	return cmp.Or(
+		cmp.Compare(b.job.Priority, a.job.Priority),
+		trueFirst(a.training, b.training),
+		cmp.Compare(r.cost[b.job.Shape], r.cost[a.job.Shape]),
+		cmp.Compare(a.job.fulfilment(), b.job.fulfilment()),
+	)
+}
+
+// addVictim adds one of the candidates to a list that has one entry for each job.
+func addVictim(victims []trainerCount, from evictionCandidates) []trainerCount {
+	i := slices.IndexFunc(victims, func(v trainerCount) bool { return v.job == from.job })
+	if i < 0 {
+		i = len(victims)
+		victims = append(victims, trainerCount{job: from.job})
+	}
+	victims[i].add(from.training, 1)
+	return victims
+}
+
+// lossOf fills in all but outOfTurn. A job that accepts only some sizes falls to the next
+// of them, and so may lose more trainers than are evicted.
+func (r *round) lossOf(victims []trainerCount) loss {
+	lost := loss{fulfilment: math.Inf(1)}
+	for _, victim := range victims {
+		job := victim.job
+		sizeBefore := job.Floor(job.staying)
+		sizeAfter := job.Floor(job.staying - victim.total())
+		trainingBefore := min(job.training(), sizeBefore)
+		trainingAfter := min(job.training()-victim.training, sizeAfter)
+
+		lost.training += r.cost[job.Shape] * float64(trainingBefore-trainingAfter)
+		lost.held += r.cost[job.Shape] * float64(sizeBefore-sizeAfter)
+		lost.fulfilment = min(lost.fulfilment, job.fulfilment())
+	}
+	return lost
+}
+
+func outOfTurn(victims []trainerCount, node int) int {
+	sum := 0
+	for _, victim := range victims {
+		behind := victim.job.staying - 1 - victim.job.firstToLeave(node)
+		sum += victim.total() * behind
+	}
+	return sum
+}
+
+// fulfilment is how far the job is from its minimum, at 0, to its maximum, at 1.
+func (j *jobState) fulfilment() float64 {
+	return float64(j.staying-j.Min) / float64(max(j.Max-j.Min, 1))
+}
+
+// firstToLeave returns the index in existing of the last staying trainer on the node,
+// where there must be one.
+func (j *jobState) firstToLeave(node int) int {
+	i := j.staying - 1
+	for j.existing[i].Node != node {
 		i--
 	}
 	return i
 }
 
-// evict lifts the job's newest trainer on the node and makes it the last that
-// the job would win back.
-func (r *round) evict(job, node int, cause Cause) {
-	st, i := &r.jobs[job], r.newestOn(job, node)
-	st.trainers = slices.Concat(st.trainers[:i], st.trainers[i+1:st.pinned], st.trainers[i:i+1], st.trainers[st.pinned:])
-	st.pinned--
-	st.evicted++
-	if st.cause == NotShrunk {
-		st.cause = cause
-	}
-	r.lift(node, &r.s.Shapes[r.s.Jobs[job].Shape], false)
-	r.countResident(job, st.trainers[st.pinned], -1)
-}
-
-// unevict undoes the job's latest eviction.
-func (r *round) unevict(job int) {
-	j, st := &r.s.Jobs[job], &r.jobs[job]
-	t := st.trainers[st.pinned]
-	if t.Trains {
-		// It goes back ahead of those that do not train.
-		copy(st.trainers[st.training+1:], st.trainers[st.training:st.pinned])
-		st.trainers[st.training] = t
-	}
-	st.pinned++
-	st.evicted--
-	r.put(t.Node, &r.s.Shapes[j.Shape], false)
-	r.countResident(job, t, 1)
-	if st.evicted == 0 {
-		st.trainers, st.cause = j.Trainers, NotShrunk
+func (r *round) countEvictableTrainers() {
+	r.evictableOn = make([][]trainerCount, len(r.snapshot.Nodes))
+	for i := range r.jobs {
+		job := &r.jobs[i]
+		if len(job.Trainers) <= job.Min {
+			continue
+		}
+		for _, trainer := range job.Trainers {
+			r.countEvictable(job, trainer, 1)
+		}
 	}
 }
 
-func (r *round) countResident(job int, t Trainer, delta int) {
-	on := r.residents[t.Node]
-	res := &on[slices.IndexFunc(on, func(res resident) bool { return res.job == job })]
-	res.count += delta
-	if t.Trains {
-		res.training += delta
-		r.jobs[job].training += delta
+func (r *round) countEvictable(job *jobState, trainer Trainer, delta int) {
+	counts := r.evictableOn[trainer.Node]
+	i := slices.IndexFunc(counts, func(c trainerCount) bool { return c.job == job })
+	if i < 0 {
+		i = len(counts)
+		counts = append(counts, trainerCount{job: job})
+		r.evictableOn[trainer.Node] = counts
 	}
+	counts[i].add(trainer.Trains, delta)
+}
+
+// evict takes one of the job's trainers off the node. It moves behind the staying ones,
+// so step 3 tries to put it back only after all of them.
+func (r *round) evict(job *jobState, node int, cause Cause) {
+	from := job.firstToLeave(node)
+	trainer := job.existing[from]
+	job.staying--
+	job.existing = moved(job.existing, from, job.staying)
+	job.evicted++
+	if job.cause == NotShrunk {
+		job.cause = cause
+	}
+	r.removePod(node, job.trainerShape, required)
+	r.countEvictable(job, trainer, -1)
+}
+
+// undoEviction brings back the trainer that the job lost last.
+func (r *round) undoEviction(job *jobState) {
+	trainer := job.existing[job.staying]
+	if trainer.Trains {
+		// The staying trainers that train must remain ahead of the stuck ones.
+		job.existing = moved(job.existing, job.staying, job.training())
+	}
+	job.staying++
+	job.evicted--
+	if job.evicted == 0 {
+		job.existing = job.Trainers
+		job.cause = NotShrunk
+	}
+	r.addPod(trainer.Node, job.trainerShape, required)
+	r.countEvictable(job, trainer, 1)
+}
+
+// moved returns a copy of the list in which one trainer has a new index. The list itself
+// may belong to the snapshot.
+func moved(trainers []Trainer, from, to int) []Trainer {
+	rest := slices.Delete(slices.Clone(trainers), from, from+1)
+	return slices.Insert(rest, to, trainers[from])
 }

@@ -2,111 +2,153 @@ package planner
 
 import "slices"
 
-// liftExtras leaves every job at its minimum.
-func (r *round) liftExtras() {
-	total := 0
-	for i := range r.jobs {
-		total += max(len(r.jobs[i].trainers)-r.s.Jobs[i].Min, 0)
-	}
-	won := make([]extra, total)
-	for i := range r.jobs {
-		j, st := &r.s.Jobs[i], &r.jobs[i]
-		for ; st.pinned > j.Min; st.pinned-- {
-			r.lift(st.trainers[st.pinned-1].Node, &r.s.Shapes[j.Shape], false)
-		}
-		st.tried = st.pinned
-		extras := len(st.trainers) - st.pinned
-		st.won, won = won[:0:extras], won[extras:]
-	}
+// growth is the cluster as it is today, leaving pods included, and the new trainers that
+// step 7 grants in it.
+type growth struct {
+	usage
+	// requestedBefore is the usage's table of requests before any were granted.
+	requestedBefore []int64
+	// added is what all of them request together.
+	added []int64
+	// nodes holds, by job, the node of each.
+	nodes [][]int
 }
 
-// keepSizes gives every job back what it was not evicted from, and reports
-// whether all of that fits.
-func (r *round) keepSizes() bool {
-	for _, i := range r.order {
-		j, st := &r.s.Jobs[i], &r.jobs[i]
-		if size := min(j.Floor(j.Current-st.evicted), j.limit()); st.started && st.limit.Kind == AtMaximum && r.grow(i, size) < size {
-			return false
-		}
+// growJobs is step 7. It raises the grants for which room is vacant already. Any other
+// growth waits, whole, for the pods that are leaving. That way no pod is created only to
+// be unschedulable, and no job pauses once for each pod that leaves.
+func growJobs(snapshot *Snapshot, layout *layout, plan *Plan) *growth {
+	if !slices.ContainsFunc(plan.Jobs, func(d Decision) bool { return d.Desired > d.Trainers }) {
+		return &growth{}
 	}
-	return true
-}
+	g := &growth{
+		usage: newUsage(snapshot, layout, withLeavingPods),
+		added: make([]int64, layout.resources),
+		nodes: make([][]int, len(snapshot.Jobs)),
+	}
 
-// grow takes a job to a size or leaves it as it is. It returns how far it got.
-func (r *round) grow(job, to int) (reached int) {
-	j, st := &r.s.Jobs[job], &r.jobs[job]
-	shape, won, tried := &r.s.Shapes[j.Shape], len(st.won), st.tried
-	for j.Min+len(st.won) < to && r.growByOne(j, st, shape) {
-	}
-	if reached = j.Min + len(st.won); reached >= to {
-		return reached
-	}
-	for _, e := range st.won[won:] {
-		if e.pod != nil {
-			r.drop(e.pod)
-		} else {
-			r.lift(st.trainers[e.index].Node, shape, true)
+	// Pending pods, and pods that were granted earlier, have first call on vacant room.
+	for i, pod := range plan.Outcome.PendingPods {
+		if snapshot.PendingPods[i].Node == Unplaced {
+			g.addPod(pod.Node, &snapshot.Shapes[pod.Shape], required)
 		}
 	}
-	st.won, st.tried = st.won[:won], tried
-	return reached
-}
-
-func (r *round) growByOne(j *Job, st *jobState, shape *Shape) bool {
-	if quota, over := r.overQuota(shape); over {
-		st.limit = Limit{OverQuota, quota}
-		return false
-	}
-	for st.tried < len(st.trainers) {
-		st.tried++
-		if node := st.trainers[st.tried-1].Node; r.winBack(node, shape, j.Priority) {
-			r.put(node, shape, true)
-			st.won = append(st.won, extra{index: st.tried - 1})
-			return true
+	planned := make([]plannedPods, len(snapshot.Jobs))
+	for i := range snapshot.Jobs {
+		planned[i] = listPlannedPods(snapshot, plan, i)
+		for _, pod := range planned[i].granted {
+			g.addPod(pod.node, pod.shape, required)
 		}
 	}
-	node, limit := r.findRoom(shape, true, nil)
-	if node == Unplaced {
-		st.limit = limit
-		return false
+	g.requestedBefore = slices.Clone(g.requested)
+
+	// Minimums come before any surplus. A job that loses trainers gets no new ones until
+	// those have left.
+	for _, i := range layout.jobOrder {
+		if decision := &plan.Jobs[i]; decision.Trainers == 0 && len(decision.Remove) == 0 {
+			g.grantPods(i, decision, planned[i].minimum, required)
+		}
 	}
-	p := &newPod{node: node, shape: shape, priority: j.Priority, extra: true}
-	r.add(p)
-	st.won = append(st.won, extra{pod: p})
-	return true
+	for _, i := range layout.jobOrder {
+		if decision := &plan.Jobs[i]; decision.Trainers > 0 && len(decision.Remove) == 0 {
+			g.grantPods(i, decision, planned[i].surplus, surplus)
+		}
+	}
+	return g
 }
 
-func (r *round) findRoom(s *Shape, extra bool, ok func(node int) bool) (int, Limit) {
-	if n, limit := r.findWithinTarget(r.idle, s, extra, ok); limit.Kind != NoRoom {
-		return n, limit
-	}
-	return r.findWithinTarget(r.room, s, extra, ok)
+// plannedPod is a pod that a job has in the outcome, and that has no node today.
+type plannedPod struct {
+	node      int
+	shape     *Shape
+	isTrainer bool
 }
 
-// winBack reports whether a lifted trainer can stay on its node, and to that
-// end moves new pods off it where they have somewhere else to go.
-func (r *round) winBack(node int, s *Shape, priority int32) bool {
-	if _, over := r.overTarget(r.cellOf[node], s, true); over {
-		return false
+// plannedPods are those of one job.
+type plannedPods struct {
+	// granted are within the grant that the job has already. Their node may be Unplaced.
+	granted []plannedPod
+	// minimum and surplus are yet to be granted.
+	minimum, surplus []plannedPod
+}
+
+func listPlannedPods(snapshot *Snapshot, plan *Plan, job int) plannedPods {
+	before, after := &snapshot.Jobs[job], &plan.Outcome.Jobs[job]
+	decision := &plan.Jobs[job]
+	var pods plannedPods
+	if after.Current == 0 {
+		return pods
 	}
-	// A node can lose allocatable under running pods; that evicts nobody.
-	if r.room.fits(node, s) || len(r.added[node]) == 0 {
-		return true
-	}
-	elsewhere := func(n int) bool { return n != node }
-	for _, p := range slices.Backward(slices.Clone(r.added[node])) {
-		if p.fixed || p.priority < priority {
+	for i, other := range before.Others {
+		if other.Node != Unplaced {
 			continue
 		}
-		r.drop(p)
-		if n, _ := r.findRoom(p.shape, p.extra, elsewhere); n != Unplaced {
-			p.node = n
-		}
-		r.add(p)
-		if r.room.fits(node, s) {
-			_, over := r.overTarget(r.cellOf[node], s, true)
-			return !over
+		pod := plannedPod{node: after.Others[i].Node, shape: &snapshot.Shapes[other.Shape]}
+		if decision.Trainers > 0 {
+			pods.granted = append(pods.granted, pod)
+		} else {
+			pods.minimum = append(pods.minimum, pod)
 		}
 	}
-	return false
+	// In the outcome, a job's new trainers follow those that it keeps.
+	kept := len(before.Trainers) - len(decision.Remove)
+	for i := kept; i < after.Current; i++ {
+		pod := plannedPod{node: Unplaced, shape: &snapshot.Shapes[after.Shape], isTrainer: true}
+		if i < len(after.Trainers) {
+			pod.node = after.Trainers[i].Node
+		}
+		switch {
+		case i < decision.Trainers:
+			pods.granted = append(pods.granted, pod)
+		case i < after.Min:
+			pods.minimum = append(pods.minimum, pod)
+		default:
+			pods.surplus = append(pods.surplus, pod)
+		}
+	}
+	return pods
+}
+
+// grantPods grants a job all the pods or none. Only the surplus of an overdue job is
+// granted in part, up to the largest accepted size that fits.
+func (g *growth) grantPods(index int, decision *Decision, pods []plannedPod, class podClass) {
+	job := &g.snapshot.Jobs[index]
+	fitting := g.addWhileTheyFit(pods, class)
+	granted := 0
+	switch {
+	case len(fitting) == len(pods):
+		granted = len(pods)
+	case class == surplus && job.Overdue:
+		granted = job.Floor(decision.Trainers+len(fitting)) - decision.Trainers
+	}
+
+	for _, pod := range fitting[granted:] {
+		g.removePod(pod.node, pod.shape, required)
+	}
+	for _, pod := range fitting[:granted] {
+		if pod.isTrainer {
+			decision.Trainers++
+			g.nodes[index] = append(g.nodes[index], pod.node)
+			addAmounts(g.added, pod.shape.Requests, 1)
+		}
+	}
+}
+
+// addWhileTheyFit adds pods to the usage until one finds no room. It returns those that
+// did, each with its planned node if that is vacant, and else with another.
+func (g *growth) addWhileTheyFit(pods []plannedPod, class podClass) []plannedPod {
+	var fitting []plannedPod
+	for _, pod := range pods {
+		if !g.withinTargets(pod.node, pod.shape, class) || !g.room.fits(pod.node, pod.shape) {
+			pod.node, _ = g.findWithinTargets(g.room, pod.shape, class, nil)
+		}
+		_, overQuota := g.overQuota(pod.shape)
+		if overQuota || pod.node == Unplaced {
+			break
+		}
+		// Once granted, even a surplus trainer counts like any pod that exists.
+		g.addPod(pod.node, pod.shape, required)
+		fitting = append(fitting, pod)
+	}
+	return fitting
 }

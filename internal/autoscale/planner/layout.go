@@ -5,163 +5,202 @@ import (
 	"slices"
 )
 
-// layout holds what no round changes.
+// minCost is the cost of a shape that requests nothing which has a target. It is above
+// zero because policies divide by it.
+const minCost = 1e-12
+
+// layout is what is worked out once from a snapshot, since no round changes it.
 type layout struct {
-	// width is the number of resources: the row length of every flat table.
-	width int
-	// cells split the nodes so that each pool is a union of cells.
-	cells  []cell
-	cellOf []int
-	// slotOf is a node's position in its cell.
-	slotOf []int
-	// cellsOf lists a pool's cells, least contested first.
-	cellsOf [][]int
-	// budget has a row for each pool.
+	// resources is the number of resources, and so the length of a table's row.
+	resources int
+
+	groups []nodeGroup
+	// groupOf and placeInGroup hold, by node, its group and its index in that group's nodes.
+	groupOf, placeInGroup []int
+	// groupsOf lists, by pool, the groups that make it up. Those that the fewest pools
+	// of trainers share come first, so pods are placed where they are least in the way.
+	groupsOf [][]int
+
+	// budget is a table, with a row for each pool, of what may be requested at the target.
 	budget []int64
-	// capacity is the allocatable of all nodes that some pool holds.
+	// capacity is the allocatable of all the nodes that some job's trainers can use.
 	capacity []int64
-	// cost is a shape's largest share of capacity.
+	// cost holds, by shape, the largest share of capacity that it takes of any resource.
 	cost []float64
-	// order lists jobs by priority, then age.
-	order []int
-	// allTrain says, by job, that none of its trainers is stuck.
-	allTrain []bool
+
+	// jobOrder lists the jobs by priority, highest first, and then by age.
+	jobOrder []int
+	// hasStuckTrainer says, by job, that one of its trainers in the snapshot does not train.
+	hasStuckTrainer []bool
 }
 
-type cell struct {
+// nodeGroup is a set of nodes that all belong to the same pools. Pools may overlap but
+// groups do not, and a pod adds to the same loads on any node of a group.
+type nodeGroup struct {
 	nodes []int
-	// pools are the pools of trainers that hold the cell: those with a target.
-	pools []int
-	// root is where the cell's tree starts in a room's bounds, and leaves is
-	// that tree's width.
-	root, leaves int
+	// trainerPools are those of the group's pools that some job's trainers use. Only
+	// such pools have a target.
+	trainerPools []int
+	tree         treeShape
 }
 
-func newLayout(s *Snapshot) *layout {
-	l := &layout{width: len(s.Resources)}
-	l.split(s)
-	l.measure(s)
-	l.order = make([]int, len(s.Jobs))
-	for i := range l.order {
-		l.order[i] = i
-		l.allTrain = append(l.allTrain, !slices.ContainsFunc(s.Jobs[i].Trainers, func(t Trainer) bool { return !t.Trains }))
+func newLayout(snapshot *Snapshot) *layout {
+	l := &layout{resources: len(snapshot.Resources)}
+	l.groupNodes(snapshot)
+	l.linkGroupsAndPools(snapshot)
+	l.measureBudgets(snapshot)
+	l.measureCosts(snapshot)
+
+	jobs := snapshot.Jobs
+	l.jobOrder = make([]int, len(jobs))
+	l.hasStuckTrainer = make([]bool, len(jobs))
+	for i := range jobs {
+		l.jobOrder[i] = i
+		l.hasStuckTrainer[i] = slices.ContainsFunc(jobs[i].Trainers, isStuck)
 	}
-	slices.SortStableFunc(l.order, func(a, b int) int { return cmp.Compare(s.Jobs[b].Priority, s.Jobs[a].Priority) })
+	slices.SortStableFunc(l.jobOrder, func(a, b int) int { return cmp.Compare(jobs[b].Priority, jobs[a].Priority) })
 	return l
 }
 
-// split refines one class of all nodes by each pool in turn.
-func (l *layout) split(s *Snapshot) {
-	class := make([]int, len(s.Nodes))
-	successor := []int{0}
-	for _, pool := range s.Pools {
-		first := len(successor)
-		for _, n := range pool {
-			if successor[class[n]] < first {
-				successor[class[n]] = len(successor)
-				successor = append(successor, 0)
-			}
-			class[n] = successor[class[n]]
+// groupNodes forms the groups, in the order of their first nodes.
+func (l *layout) groupNodes(snapshot *Snapshot) {
+	labelOf, labels := labelByPools(snapshot)
+	const none = -1
+	groupOfLabel := slices.Repeat([]int{none}, labels)
+	l.groupOf = make([]int, len(snapshot.Nodes))
+	l.placeInGroup = make([]int, len(snapshot.Nodes))
+	for node, label := range labelOf {
+		if groupOfLabel[label] == none {
+			groupOfLabel[label] = len(l.groups)
+			l.groups = append(l.groups, nodeGroup{})
 		}
-	}
-	clear(successor)
-	l.cellOf, l.slotOf = class, make([]int, len(s.Nodes))
-	for n, c := range class {
-		if successor[c] == 0 {
-			l.cells = append(l.cells, cell{})
-			successor[c] = len(l.cells)
-		}
-		c = successor[c] - 1
-		l.cellOf[n], l.slotOf[n] = c, len(l.cells[c].nodes)
-		l.cells[c].nodes = append(l.cells[c].nodes, n)
-	}
-	root := 0
-	for i := range l.cells {
-		c := &l.cells[i]
-		for c.root, c.leaves = root, 1; c.leaves*leafNodes < len(c.nodes); {
-			c.leaves *= 2
-		}
-		root += 2 * c.leaves
+		l.groupOf[node] = groupOfLabel[label]
+		group := &l.groups[l.groupOf[node]]
+		l.placeInGroup[node] = len(group.nodes)
+		group.nodes = append(group.nodes, node)
 	}
 
-	targeted := make([]bool, len(s.Pools))
-	for i := range s.Jobs {
-		targeted[s.Shapes[s.Jobs[i].Shape].Pool] = true
-	}
-	l.cellsOf = make([][]int, len(s.Pools))
-	for p, pool := range s.Pools {
-		for _, n := range pool {
-			if c := l.cellOf[n]; l.slotOf[n] == 0 {
-				l.cellsOf[p] = append(l.cellsOf[p], c)
-				if targeted[p] {
-					l.cells[c].pools = append(l.cells[c].pools, p)
-				}
-			}
-		}
-	}
-	for _, cells := range l.cellsOf {
-		slices.SortStableFunc(cells, func(a, b int) int { return len(l.cells[a].pools) - len(l.cells[b].pools) })
+	var previous treeShape
+	for i := range l.groups {
+		l.groups[i].tree = newTreeShape(previous.end(), len(l.groups[i].nodes))
+		previous = l.groups[i].tree
 	}
 }
 
-func (l *layout) measure(s *Snapshot) {
-	byCell := l.sumByCell(func(n int) []int64 { return s.Nodes[n].Allocatable })
-	l.budget = l.sumByPool(byCell)
-	for i, allocatable := range l.budget {
-		l.budget[i] = s.Resources[i%l.width].Budget(allocatable)
-	}
-	l.capacity = make([]int64, l.width)
-	for c := range l.cells {
-		if len(l.cells[c].pools) > 0 {
-			addTo(l.capacity, l.row(byCell, c), 1)
+// labelByPools gives each node a number below labels, which two nodes share only if they
+// belong to the same pools. All start with the label 0, and then each pool in turn
+// replaces every label among its nodes by a new one.
+func labelByPools(snapshot *Snapshot) (labelOf []int, labels int) {
+	labelOf = make([]int, len(snapshot.Nodes))
+	// replacement holds, by label, the label that last replaced it.
+	replacement := []int{0}
+	for _, pool := range snapshot.Pools {
+		firstOfThisPool := len(replacement)
+		for _, node := range pool {
+			old := labelOf[node]
+			if replacement[old] < firstOfThisPool {
+				replacement[old] = len(replacement)
+				replacement = append(replacement, 0)
+			}
+			labelOf[node] = replacement[old]
 		}
 	}
-	l.cost = make([]float64, len(s.Shapes))
-	for i, shape := range s.Shapes {
-		l.cost[i] = 1e-12 // Gains are divided by it.
-		for _, a := range shape.Requests {
-			if s.Resources[a.Of].Target > 0 && l.capacity[a.Of] > 0 {
-				l.cost[i] = max(l.cost[i], float64(a.Value)/float64(l.capacity[a.Of]))
+	return labelOf, len(replacement)
+}
+
+func (l *layout) linkGroupsAndPools(snapshot *Snapshot) {
+	usedByTrainers := make([]bool, len(snapshot.Pools))
+	for i := range snapshot.Jobs {
+		usedByTrainers[snapshot.Shapes[snapshot.Jobs[i].Shape].Pool] = true
+	}
+	l.groupsOf = make([][]int, len(snapshot.Pools))
+	for pool, nodes := range snapshot.Pools {
+		for _, node := range nodes {
+			// A pool holds all of a group or none of it, so the first node stands for the group.
+			if l.placeInGroup[node] != 0 {
+				continue
+			}
+			group := l.groupOf[node]
+			l.groupsOf[pool] = append(l.groupsOf[pool], group)
+			if usedByTrainers[pool] {
+				l.groups[group].trainerPools = append(l.groups[group].trainerPools, pool)
 			}
 		}
 	}
-}
-
-func (l *layout) sumByCell(of func(node int) []int64) []int64 {
-	sums := make([]int64, len(l.cells)*l.width)
-	for n, c := range l.cellOf {
-		addTo(l.row(sums, c), of(n), 1)
+	for _, groups := range l.groupsOf {
+		slices.SortStableFunc(groups, func(a, b int) int {
+			return cmp.Compare(len(l.groups[a].trainerPools), len(l.groups[b].trainerPools))
+		})
 	}
-	return sums
 }
 
-func (l *layout) sumByPool(byCell []int64) []int64 {
-	sums := make([]int64, len(l.cellsOf)*l.width)
-	for c := range l.cells {
-		for _, p := range l.cells[c].pools {
-			addTo(l.row(sums, p), l.row(byCell, c), 1)
+func (l *layout) measureBudgets(snapshot *Snapshot) {
+	byGroup := make([]int64, len(l.groups)*l.resources)
+	l.capacity = make([]int64, l.resources)
+	for i, group := range l.groups {
+		allocatable := l.row(byGroup, i)
+		for _, node := range group.nodes {
+			addTo(allocatable, snapshot.Nodes[node].Allocatable, 1)
+		}
+		if len(group.trainerPools) > 0 {
+			addTo(l.capacity, allocatable, 1)
 		}
 	}
-	return sums
-}
-
-func (l *layout) row(table []int64, i int) []int64 { return table[i*l.width : (i+1)*l.width] }
-
-func addTo(sum, v []int64, times int64) {
-	for i, x := range v {
-		sum[i] += times * x
+	l.budget = l.sumByPool(byGroup)
+	for pool := range snapshot.Pools {
+		row := l.row(l.budget, pool)
+		for resource, allocatable := range row {
+			row[resource] = snapshot.Resources[resource].Budget(allocatable)
+		}
 	}
 }
 
+func (l *layout) measureCosts(snapshot *Snapshot) {
+	l.cost = make([]float64, len(snapshot.Shapes))
+	for i, shape := range snapshot.Shapes {
+		l.cost[i] = minCost
+		for _, request := range shape.Requests {
+			if snapshot.Resources[request.Of].hasTarget() && l.capacity[request.Of] > 0 {
+				l.cost[i] = max(l.cost[i], float64(request.Value)/float64(l.capacity[request.Of]))
+			}
+		}
+	}
+}
+
+// sumByPool turns a table with a row for each group into one with a row for each pool.
+// The rows of pools that no trainers use stay zero.
+func (l *layout) sumByPool(byGroup []int64) []int64 {
+	byPool := make([]int64, len(l.groupsOf)*l.resources)
+	for i, group := range l.groups {
+		for _, pool := range group.trainerPools {
+			addTo(l.row(byPool, pool), l.row(byGroup, i), 1)
+		}
+	}
+	return byPool
+}
+
+// row returns one row of a table. A table has an amount of each resource for each node,
+// group or pool, all in one slice, so that a round can copy it with one allocation.
+func (l *layout) row(table []int64, i int) []int64 { return table[i*l.resources : (i+1)*l.resources] }
+
+// addTo adds a row to sum so many times; -1 subtracts it.
+func addTo(sum, row []int64, times int64) {
+	for i, value := range row {
+		sum[i] += times * value
+	}
+}
+
+// addAmounts adds amounts to sum so many times; -1 subtracts them.
 func addAmounts(sum []int64, amounts []Amount, times int64) {
-	for _, a := range amounts {
-		sum[a.Of] += times * a.Value
+	for _, amount := range amounts {
+		sum[amount.Of] += times * amount.Value
 	}
 }
 
+// covers reports whether free holds all the requests.
 func covers(free []int64, requests []Amount) bool {
-	for _, a := range requests {
-		if free[a.Of] < a.Value {
+	for _, request := range requests {
+		if free[request.Of] < request.Value {
 			return false
 		}
 	}

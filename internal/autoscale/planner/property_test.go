@@ -43,15 +43,15 @@ func randomCluster(t *rapid.T) *Snapshot {
 		return s
 	}
 	for range n(1, 6) {
-		team, lo := n(0, 2), n(1, 3)
-		j := c.job(shape(team == 2), lo, lo+n(0, 8))
-		j.Namespace, j.Priority, j.Overdue = fmt.Sprint("ns", team), int32(n(0, 3)/3), n(0, 1) == 1
+		namespace, lo := n(0, 2), n(1, 3)
+		j := c.job(shape(namespace == 2), lo, lo+n(0, 8))
+		j.Namespace, j.Priority, j.Overdue = fmt.Sprint("ns", namespace), int32(n(0, 3)/3), n(0, 1) == 1
 		j.Curve, j.Left, j.Pause = speedup.Amdahl(float64(n(0, 5))/10), float64(n(0, 5)*500), float64(n(0, 2)*15)
 		if n(0, 3) == 3 && j.Max > j.Min+2 {
 			j.Sizes = []int{j.Min, j.Min + 2, j.Max}
 		}
 		if n(0, 3) == 3 {
-			j.Others = []Pod{{shape(team == 2), Unplaced}}
+			j.Others = []Pod{{shape(namespace == 2), Unplaced}}
 		}
 		if n(0, 2) == 0 {
 			continue
@@ -74,7 +74,7 @@ func randomCluster(t *rapid.T) *Snapshot {
 		}
 	}
 	for range n(0, 3) {
-		c.waiter(shape(false), int32(n(-1, 1)))
+		c.pendingPod(shape(false), int32(n(-1, 1)))
 	}
 	return c.Snapshot
 }
@@ -226,7 +226,7 @@ func crowdedCluster(t *rapid.T) *Snapshot {
 		c.job(c.shape(int64(n(1, 4)), 0), n(1, 4), 4)
 	}
 	for range n(1, 3) {
-		c.waiter(c.shape(int64(n(1, 4)), 0, n(0, len(c.Nodes)-1)), 0)
+		c.pendingPod(c.shape(int64(n(1, 4)), 0, n(0, len(c.Nodes)-1)), 0)
 	}
 	c.Quotas = []Quota{{Name: "unused"}}
 	return c.Snapshot
@@ -262,7 +262,7 @@ func TestALowerTargetTakesTrainersFromTheEndOfTheirOrder(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		s, p := crowdedCluster(t), rapid.SampledFrom(sharing.All()).Draw(t, "policy")
 		s.PendingPods = nil
-		s.Jobs = slices.DeleteFunc(s.Jobs, func(j Job) bool { return len(j.Trainers) == 0 })
+
 		s.Jobs = s.Jobs[:1]
 		s.Resources[cpu].Target = float64(rapid.IntRange(1, 9).Draw(t, "tenths")) / 10
 		trainers, d := s.Jobs[0].Trainers, Make(s, p).Jobs[0]

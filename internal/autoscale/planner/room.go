@@ -1,91 +1,153 @@
 package planner
 
-import "math"
+import (
+	"iter"
+	"math"
+	"slices"
+)
 
-// leafNodes is how many nodes a leaf of a cell's tree covers.
-const leafNodes = 16
+// nodesPerLeaf is how many nodes a leaf of a tree covers. Looking at a few neighbouring
+// nodes in turn costs less than descending further would.
+const nodesPerLeaf = 16
 
-// room is the free resources of every node, and finds the first node that fits
-// a pod without visiting them all. Each cell has a binary tree of upper bounds
-// on what is free below. Taking room leaves the bounds stale, which costs
-// nothing; a search that they mislead tightens them.
+// room holds the free resources of every node, and finds the first node that fits a pod
+// without visiting them all.
+//
+// For that, each node group has a binary tree. Each vertex holds, for each resource, an
+// upper bound on what any one node below it has free, so a search skips the vertices
+// whose bounds are too low. Taking room does not touch the tree, because an upper bound
+// stays true. A search that finds nothing below a vertex lowers its bounds.
 type room struct {
 	*layout
-	free   []int64
+	// free is a table with a row for each node.
+	free []int64
+	// bounds is a table with a row for each vertex of each tree.
 	bounds []int64
 }
 
-func newRoom(l *layout, free []int64) *room {
-	r := &room{layout: l, free: free}
-	if len(l.cells) > 0 {
-		last := l.cells[len(l.cells)-1]
-		r.bounds = make([]int64, (last.root+2*last.leaves)*l.width)
-	}
-	for i := range r.bounds {
-		r.bounds[i] = math.MaxInt64
-	}
-	return r
+// treeShape says where a group's tree lies in a room's bounds. Vertices are numbered as
+// in a binary heap: the root is 1, and the children of v are 2v and 2v+1.
+type treeShape struct {
+	// offset is added to a vertex's number to give its row.
+	offset int
+	// leaves is the number of leaves, a power of two, and also the number of the first.
+	leaves int
 }
 
-func (r *room) fits(node int, s *Shape) bool { return covers(r.row(r.free, node), s.Requests) }
+const rootVertex = 1
 
-func (r *room) take(node int, s *Shape) { addAmounts(r.row(r.free, node), s.Requests, -1) }
-
-func (r *room) release(node int, s *Shape) {
-	free := r.row(r.free, node)
-	c := &r.cells[r.cellOf[node]]
-	leaf := c.leaves + r.slotOf[node]/leafNodes
-	for _, a := range s.Requests {
-		free[a.Of] += a.Value
-		for at := leaf; at > 0 && r.bounds[(c.root+at)*r.width+a.Of] < free[a.Of]; at /= 2 {
-			r.bounds[(c.root+at)*r.width+a.Of] = free[a.Of]
-		}
+func newTreeShape(offset, nodes int) treeShape {
+	leaves := 1
+	for leaves*nodesPerLeaf < nodes {
+		leaves *= 2
 	}
+	return treeShape{offset: offset, leaves: leaves}
 }
 
-// find returns the cell's first node that fits and that ok, if set, accepts.
-func (r *room) find(cell int, s *Shape, ok func(node int) bool) int {
-	return r.search(&r.cells[cell], 1, s, ok)
+// end is the first row after the tree.
+func (t treeShape) end() int { return t.offset + 2*t.leaves }
+
+// nodeFilter says whether a pod may use a node. The nil filter accepts every node.
+type nodeFilter func(node int) bool
+
+func (f nodeFilter) accepts(node int) bool { return f == nil || f(node) }
+
+func newRoom(layout *layout, free []int64) *room {
+	vertices := 0
+	if len(layout.groups) > 0 {
+		vertices = layout.groups[len(layout.groups)-1].tree.end()
+	}
+	return &room{layout: layout, free: free, bounds: slices.Repeat([]int64{math.MaxInt64}, vertices*layout.resources)}
 }
 
-func (r *room) search(c *cell, at int, s *Shape, ok func(node int) bool) int {
-	bound := r.row(r.bounds, c.root+at)
-	if !covers(bound, s.Requests) {
-		return Unplaced
-	}
-	if at < c.leaves {
-		for child := 2 * at; child <= 2*at+1; child++ {
-			if n := r.search(c, child, s, ok); n != Unplaced {
-				return n
+func (r *room) clone() *room { return newRoom(r.layout, slices.Clone(r.free)) }
+
+func (r *room) freeOn(node int) []int64 { return r.row(r.free, node) }
+
+func (r *room) boundsAt(tree treeShape, vertex int) []int64 {
+	return r.row(r.bounds, tree.offset+vertex)
+}
+
+func (r *room) fits(node int, shape *Shape) bool { return covers(r.freeOn(node), shape.Requests) }
+
+func (r *room) take(node int, shape *Shape) { addAmounts(r.freeOn(node), shape.Requests, -1) }
+
+// giveBack undoes take, and raises the bounds above the node where they have become too low.
+func (r *room) giveBack(node int, shape *Shape) {
+	free := r.freeOn(node)
+	tree := r.groups[r.groupOf[node]].tree
+	leaf := tree.leaves + r.placeInGroup[node]/nodesPerLeaf
+	for _, request := range shape.Requests {
+		free[request.Of] += request.Value
+		for vertex := leaf; vertex >= rootVertex; vertex /= 2 {
+			bounds := r.boundsAt(tree, vertex)
+			if bounds[request.Of] >= free[request.Of] {
+				break
 			}
-		}
-		left, right := r.row(r.bounds, c.root+2*at), r.row(r.bounds, c.root+2*at+1)
-		for i := range bound {
-			bound[i] = max(left[i], right[i])
-		}
-		return Unplaced
-	}
-	first := min((at-c.leaves)*leafNodes, len(c.nodes))
-	nodes := c.nodes[first:min(first+leafNodes, len(c.nodes))]
-	for _, n := range nodes {
-		if r.fits(n, s) && (ok == nil || ok(n)) {
-			return n
+			bounds[request.Of] = free[request.Of]
 		}
 	}
-	clear(bound)
-	for _, n := range nodes {
-		for i, free := range r.row(r.free, n) {
-			bound[i] = max(bound[i], free)
+}
+
+// findInPool returns the first node of the shape's pool that fits it and that the filter
+// accepts, or Unplaced.
+func (r *room) findInPool(shape *Shape, filter nodeFilter) int {
+	for _, group := range r.groupsOf[shape.Pool] {
+		if node := r.findInGroup(group, shape, filter); node != Unplaced {
+			return node
 		}
 	}
 	return Unplaced
 }
 
-// findInPool is find over all the nodes that the shape can run on.
-func (r *room) findInPool(s *Shape, ok func(node int) bool) int {
-	for _, c := range r.cellsOf[s.Pool] {
-		if n := r.find(c, s, ok); n != Unplaced {
-			return n
+// findInGroup is findInPool for one group.
+func (r *room) findInGroup(group int, shape *Shape, filter nodeFilter) int {
+	return r.findBelow(&r.groups[group], rootVertex, shape, filter)
+}
+
+// nodesThatFit yields, in order, the group's nodes that have room for the shape.
+func (r *room) nodesThatFit(group int, shape *Shape) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		// The search goes on for as long as its filter turns nodes down.
+		r.findInGroup(group, shape, func(node int) bool { return !yield(node) })
+	}
+}
+
+func (r *room) findBelow(group *nodeGroup, vertex int, shape *Shape, filter nodeFilter) int {
+	bounds := r.boundsAt(group.tree, vertex)
+	if !covers(bounds, shape.Requests) {
+		return Unplaced
+	}
+	if vertex >= group.tree.leaves {
+		return r.findInLeaf(group, vertex, shape, filter)
+	}
+	left, right := 2*vertex, 2*vertex+1
+	for child := left; child <= right; child++ {
+		if node := r.findBelow(group, child, shape, filter); node != Unplaced {
+			return node
+		}
+	}
+	leftBounds, rightBounds := r.boundsAt(group.tree, left), r.boundsAt(group.tree, right)
+	for resource := range bounds {
+		bounds[resource] = max(leftBounds[resource], rightBounds[resource])
+	}
+	return Unplaced
+}
+
+func (r *room) findInLeaf(group *nodeGroup, leaf int, shape *Shape, filter nodeFilter) int {
+	// The last leaves of a tree may have few nodes, or none.
+	first := min((leaf-group.tree.leaves)*nodesPerLeaf, len(group.nodes))
+	nodes := group.nodes[first:min(first+nodesPerLeaf, len(group.nodes))]
+	for _, node := range nodes {
+		if r.fits(node, shape) && filter.accepts(node) {
+			return node
+		}
+	}
+	bounds := r.boundsAt(group.tree, leaf)
+	clear(bounds)
+	for _, node := range nodes {
+		for resource, free := range r.freeOn(node) {
+			bounds[resource] = max(bounds[resource], free)
 		}
 	}
 	return Unplaced

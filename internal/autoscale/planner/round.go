@@ -1,221 +1,133 @@
 package planner
 
-import "slices"
+import (
+	"slices"
+	"sort"
+)
 
-// round is one attempt at a plan. It first finds room for all that must run,
-// then lifts every trainer above a minimum off its node and lets the policy
-// share out the room afresh. A lifted trainer that its job wins back stays.
+// round is a scratch copy of the cluster, on which steps 1 to 4 place and remove pods.
 type round struct {
-	books
-	// idle is the room that is free with nothing lifted and nothing gone. New
-	// pods go there first, since it costs nobody anything.
-	idle *room
-	jobs []jobState
-	// waiters holds the node of each waiter.
-	waiters []int
-	// added lists, by node, the new pods on it.
-	added map[int][]*newPod
-	// residents lists, by node, the trainers of jobs that are above their minimum.
-	residents [][]resident
-	// hopeless remembers the claims for which not even evicting makes room.
-	hopeless map[claimKind]bool
-	queue    queue
-	// admitted says that the round starts a job, and shrinkOnly that none may grow.
-	admitted, shrinkOnly bool
+	usage
+	// vacant is the room that is free today, before any pod has left or been removed.
+	// New pods go there first, since they then displace nobody and can start at once.
+	vacant *room
+	jobs   []jobState
+	// pendingPodNodes holds the node of each of the snapshot's PendingPods.
+	pendingPodNodes []int
+	// newPodsOn lists, by node, the pods that the round has put there.
+	newPodsOn map[int][]*newPod
+	// startsJob says that the round has admitted a job.
+	startsJob bool
+
+	// The rest serves step 1 alone.
+
+	// evictableOn counts, by node, the trainers of each job that has a surplus. It is
+	// nil until an eviction is first considered.
+	evictableOn [][]trainerCount
+	// unplaceable remembers the kinds of pod for which not even evictions make room.
+	unplaceable  map[podKind]bool
+	reservations reservations
 }
 
+// jobState is a job of the snapshot, and what the round has done to it so far.
 type jobState struct {
+	*Job
+	// index is the job's position in the snapshot.
+	index        int
+	trainerShape *Shape
+	// started says that the job had a grant before the round, or was admitted in it.
 	started bool
-	// trainers are the job's present ones; those before pinned are on their nodes.
-	trainers []Trainer
-	pinned   int
-	// training is how many pinned trainers train. It is counted with the residents.
-	training int
-	// minimum and others are new pods for what the job's minimum lacked.
-	minimum, others []*newPod
-	// won are the trainers above the minimum, in the order won.
-	won []extra
-	// tried is how many of trainers are pinned, won back, or found not to fit.
-	tried int
-	// evicted counts the trainers that made room for what must run.
+
+	// existing is the job's Trainers, in the order in which to keep them. An eviction
+	// moves a trainer behind those that stay.
+	existing []Trainer
+	// staying is how many of existing, from the front, have not been taken off their
+	// nodes by steps 1 and 2.
+	staying int
+	// evicted is how many of existing step 1 took off their nodes.
 	evicted int
-	limit   Limit
-	cause   Cause
+	// nextToKeep is the first of existing that step 3 has not yet tried to put back.
+	nextToKeep int
+
+	// minimum holds the pods of the minimum that had no node before the round.
+	minimum []minimumPod
+	// surplus holds the trainers above the minimum that step 3 has given the job.
+	surplus []surplusTrainer
+
+	limit Limit
+	cause Cause
 }
 
-// extra is a trainer above the minimum: a new pod, or else trainers[index].
-type extra struct {
-	pod   *newPod
-	index int
+// size is the number of trainers of a started job, from step 2 on.
+func (j *jobState) size() int { return j.Min + len(j.surplus) }
+
+// sizeAfterEvictions is the largest accepted size that step 1 has left the job.
+func (j *jobState) sizeAfterEvictions() int { return j.Floor(j.Current - j.evicted) }
+
+// training is how many of the staying trainers train. They come before the stuck ones.
+func (j *jobState) training() int {
+	return sort.Search(j.staying, func(i int) bool { return isStuck(j.existing[i]) })
 }
 
-// newPod is a pod that does not exist on a node yet, so the round may move it.
+// mayGrow reports whether the job has started and has met no limit yet, such as a lack
+// of room for its minimum.
+func (j *jobState) mayGrow() bool { return j.started && j.limit == Limit{} }
+
+// newPod is a pod that is not yet on a node in the cluster, so that the round is free
+// to choose one, and to choose again.
 type newPod struct {
+	// node is Unplaced if no node has room.
 	node     int
 	shape    *Shape
 	priority int32
-	extra    bool
-	fixed    bool
+	class    podClass
+	// immovable says that the pod must keep the node that it was given.
+	immovable bool
 }
 
-func newRound(s *Snapshot, l *layout) *round {
+func (p *newPod) placed() bool { return p.node != Unplaced }
+
+func newRound(cluster *Snapshot, layout *layout) *round {
 	r := &round{
-		books:    newBooks(s, l, false),
-		jobs:     make([]jobState, len(s.Jobs)),
-		waiters:  make([]int, len(s.PendingPods)),
-		added:    map[int][]*newPod{},
-		hopeless: map[claimKind]bool{},
+		usage:           newUsage(cluster, layout, withoutLeavingPods),
+		jobs:            make([]jobState, len(cluster.Jobs)),
+		pendingPodNodes: make([]int, len(cluster.PendingPods)),
+		newPodsOn:       map[int][]*newPod{},
+		unplaceable:     map[podKind]bool{},
 	}
-	r.idle = newRoom(l, slices.Clone(r.room.free))
-	for n := range s.Nodes {
-		addTo(l.row(r.idle.free, n), s.Nodes[n].Leaving, -1)
+	r.vacant = r.room.clone()
+	for node := range cluster.Nodes {
+		addTo(r.vacant.freeOn(node), cluster.Nodes[node].Leaving, -1)
 	}
-	for i := range s.Jobs {
-		j := &s.Jobs[i]
-		r.jobs[i] = jobState{started: j.Current > 0, trainers: j.Trainers, pinned: len(j.Trainers)}
+	for i := range cluster.Jobs {
+		job := &cluster.Jobs[i]
+		r.jobs[i] = jobState{
+			Job:          job,
+			index:        i,
+			trainerShape: &cluster.Shapes[job.Shape],
+			started:      job.Current > 0,
+			existing:     job.Trainers,
+			staying:      len(job.Trainers),
+		}
+	}
+	for i, pod := range cluster.PendingPods {
+		r.pendingPodNodes[i] = pod.Node
 	}
 	return r
 }
 
-func (r *round) add(p *newPod) {
-	r.put(p.node, p.shape, p.extra)
-	if p.node != Unplaced {
-		r.idle.take(p.node, p.shape)
-		r.added[p.node] = append(r.added[p.node], p)
+func (r *round) addNewPod(pod *newPod) {
+	r.addPod(pod.node, pod.shape, pod.class)
+	if pod.placed() {
+		r.vacant.take(pod.node, pod.shape)
+		r.newPodsOn[pod.node] = append(r.newPodsOn[pod.node], pod)
 	}
 }
 
-func (r *round) drop(p *newPod) {
-	r.lift(p.node, p.shape, p.extra)
-	if p.node != Unplaced {
-		r.idle.release(p.node, p.shape)
-		r.added[p.node] = slices.DeleteFunc(r.added[p.node], func(q *newPod) bool { return q == p })
-	}
-}
-
-// outcome returns the cluster as the round leaves it.
-func (r *round) outcome() (o outcome, changed bool) {
-	r.replaceStuckTrainers()
-	s := *r.s
-	s.Steady = s.Steady && !r.admitted
-	s.Jobs, s.PendingPods = slices.Clone(s.Jobs), slices.Clone(s.PendingPods)
-	o = outcome{snapshot: &s, limits: make([]Limit, len(s.Jobs))}
-	for i := range s.Jobs {
-		o.limits[i] = r.jobs[i].limit
-		changed = r.jobs[i].writeTo(&s.Jobs[i], r.allTrain[i]) || changed
-	}
-	for i, n := range r.waiters {
-		changed = changed || s.PendingPods[i].Node != n
-		s.PendingPods[i].Node = n
-	}
-	if !changed && !leaving(r.s) {
-		o.snapshot = r.s
-		return o, false
-	}
-
-	s.Nodes, s.Quotas = slices.Clone(s.Nodes), slices.Clone(s.Quotas)
-	requested := make([]int64, len(r.room.free))
-	for n := range s.Nodes {
-		row := r.row(requested, n)
-		copy(row, s.Nodes[n].Allocatable)
-		addTo(row, r.row(r.room.free, n), -1)
-		s.Nodes[n].Requested, s.Nodes[n].Leaving = row, nil
-	}
-	used := slices.Clone(r.used)
-	for i := range r.jobs {
-		for _, p := range slices.Concat(r.jobs[i].minimum, r.jobs[i].others) {
-			if p.node == Unplaced {
-				addAmounts(used, p.shape.Charges, -1)
-			}
-		}
-	}
-	for q := range s.Quotas {
-		s.Quotas[q].Used, s.Quotas[q].Leaving = used[q], 0
-	}
-	return o, changed
-}
-
-func leaving(s *Snapshot) bool {
-	return slices.ContainsFunc(s.Nodes, func(n Node) bool { return n.Leaving != nil }) ||
-		slices.ContainsFunc(s.Quotas, func(q Quota) bool { return q.Leaving != 0 })
-}
-
-func (st *jobState) writeTo(j *Job, newOnesTrain bool) (changed bool) {
-	if !st.started {
-		return false
-	}
-	size := j.Min + len(st.won)
-	changed = size != j.Current || st.pinned+len(st.won) != len(j.Trainers) ||
-		slices.ContainsFunc(st.won, func(e extra) bool { return e.pod != nil }) ||
-		slices.ContainsFunc(st.minimum, placed) || slices.ContainsFunc(st.others, placed)
-	if !changed {
-		return false
-	}
-	j.Current = size
-	kept := slices.Clone(st.trainers[:st.pinned])
-	var added []Trainer
-	for _, p := range st.minimum {
-		if placed(p) {
-			added = append(added, Trainer{Node: p.node, Trains: newOnesTrain})
-		}
-	}
-	for _, e := range st.won {
-		if e.pod != nil {
-			added = append(added, Trainer{Node: e.pod.node, Trains: newOnesTrain})
-		} else {
-			kept = append(kept, st.trainers[e.index])
-		}
-	}
-	slices.SortStableFunc(kept, trainingFirst)
-	j.Trainers = append(kept, added...)
-	j.Others = slices.Clone(j.Others)
-	next := 0
-	for i := range j.Others {
-		if j.Others[i].Node == Unplaced {
-			j.Others[i].Node = st.others[next].node
-			next++
-		}
-	}
-	return true
-}
-
-func placed(p *newPod) bool { return p.node != Unplaced }
-
-func trainingFirst(a, b Trainer) int {
-	switch {
-	case a.Trains == b.Trains:
-		return 0
-	case a.Trains:
-		return -1
-	}
-	return 1
-}
-
-// replaceStuckTrainers keeps a trainer that trains, and was to leave, in place of
-// one that does not train, wherever its node turns out to have room for it.
-func (r *round) replaceStuckTrainers() {
-	for _, i := range r.order {
-		if r.allTrain[i] {
-			continue
-		}
-		j, st := &r.s.Jobs[i], &r.jobs[i]
-		shape := &r.s.Shapes[j.Shape]
-		for index := st.pinned; index < len(st.trainers); index++ {
-			if !st.trainers[index].Trains || slices.Contains(st.won, extra{index: index}) {
-				continue
-			}
-			for k, e := range slices.Backward(st.won) {
-				if e.pod != nil || st.trainers[e.index].Trains {
-					continue
-				}
-				r.lift(st.trainers[e.index].Node, shape, true)
-				node := st.trainers[index].Node
-				if _, over := r.overTarget(r.cellOf[node], shape, true); !over && r.room.fits(node, shape) {
-					st.won[k].index = index
-				}
-				r.put(st.trainers[st.won[k].index].Node, shape, true)
-				break
-			}
-		}
+func (r *round) removeNewPod(pod *newPod) {
+	r.removePod(pod.node, pod.shape, pod.class)
+	if pod.placed() {
+		r.vacant.giveBack(pod.node, pod.shape)
+		r.newPodsOn[pod.node] = slices.DeleteFunc(r.newPodsOn[pod.node], func(other *newPod) bool { return other == pod })
 	}
 }

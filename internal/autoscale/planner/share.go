@@ -7,211 +7,312 @@ import (
 	"github.com/ballast/ballast/internal/autoscale/sharing"
 )
 
-// team is the jobs of one namespace and priority.
-type team struct {
+// shareSpareRoom is step 3. Normally it shares all the spare room anew, so one job may
+// shrink for another to grow. In a steady cluster that would pause jobs for every pod
+// that comes or goes, so there it lets jobs only grow or only shrink, if it can.
+func (r *round) shareSpareRoom(policy sharing.Policy) {
+	if !r.snapshot.Steady || r.startsJob {
+		r.shareByPriority(policy, upToMaxSize)
+		return
+	}
+
+	// If every job can keep its size, only what is left beyond that is shared.
+	if allFit := r.restoreSizes(); allFit {
+		r.shareByPriority(policy, upToMaxSize)
+		return
+	}
+
+	// Some job must shrink. The policy chooses which, and no job grows.
+	r.startOver()
+	r.shareByPriority(policy, upToPresentSize)
+	if r.changesCluster() {
+		return
+	}
+
+	// In the policy's order all of them fitted after all, so some may be able to grow.
+	r.startOver()
+	r.shareByPriority(policy, upToMaxSize)
+}
+
+// startOver takes the round back to where step 2 left it.
+func (r *round) startOver() {
+	*r = *newRound(r.snapshot, r.layout)
+	r.placeRequiredPods()
+	r.removeSurplus()
+}
+
+// restoreSizes gives every job back the size that step 1 left it, until one does not fit.
+func (r *round) restoreSizes() (allFit bool) {
+	for _, i := range r.jobOrder {
+		job := &r.jobs[i]
+		if !job.mayGrow() {
+			continue
+		}
+		size := upToPresentSize(job)
+		if reached := r.growTo(job, size); reached < size {
+			return false
+		}
+	}
+	return true
+}
+
+// sizeLimit returns the largest size to which sharing may take a job.
+type sizeLimit func(*jobState) int
+
+func upToMaxSize(job *jobState) int     { return job.maxSize() }
+func upToPresentSize(job *jobState) int { return min(job.maxSize(), job.sizeAfterEvictions()) }
+
+// shareByPriority holds the order of sharing: first by priority, then between
+// namespaces, and then within each namespace as the policy sees fit.
+func (r *round) shareByPriority(policy sharing.Policy, limit sizeLimit) {
+	requested := r.requestedByNamespace()
+	for _, jobs := range r.jobsByPriority() {
+		namespaces := r.groupByNamespace(jobs, requested, policy, limit)
+		// A job may ask for many trainers at once, which could take its namespace far past
+		// its share. So at first no namespace may pass its fair part, and then what is left
+		// goes to those that can use it.
+		if len(namespaces) > 1 {
+			r.setFairParts(namespaces)
+			r.growInTurns(namespaces)
+			for _, ns := range namespaces {
+				ns.fairPart = nil
+			}
+		}
+		r.growInTurns(namespaces)
+	}
+}
+
+// jobsByPriority cuts jobOrder into runs of equal priority.
+func (r *round) jobsByPriority() [][]int {
+	var runs [][]int
+	start := 0
+	for end := 1; end <= len(r.jobOrder); end++ {
+		if end == len(r.jobOrder) || r.jobs[r.jobOrder[end]].Priority != r.jobs[r.jobOrder[start]].Priority {
+			runs = append(runs, r.jobOrder[start:end])
+			start = end
+		}
+	}
+	return runs
+}
+
+// namespace is the jobs of one namespace and priority that compete for spare room.
+type namespace struct {
 	weight float64
-	// held is what the namespace's jobs request, minimums included, so that more
-	// jobs gain it nothing. share is its largest part of the cluster, by weight.
-	held  []int64
+	// requested is what all the namespace's started jobs request, at any priority. It
+	// includes their minimums, so a namespace gains nothing by running more jobs.
+	requested []int64
+	// share is the largest fraction of the cluster that it requests of any resource,
+	// divided by its weight.
 	share float64
-	// due is the team's part of what is to be had, or nil if it may take more.
-	due    []int64
-	jobs   []int
+	// fairPart, unless nil, is the most that it may request.
+	fairPart []int64
+
 	bidder sharing.Bidder
-	bids   bids
-	// resting are bids that the team's due leaves no room for.
-	resting []bid
+	// active are the jobs that want more trainers.
+	active candidateHeap
+	// nextPass are the jobs that the next call of growInTurns asks: at first all of them,
+	// and then those that only fairPart held back.
+	nextPass []candidate
 }
 
-// shareRoom shares spare room by priority, then between namespaces, and then
-// as the policy sees fit.
-func (r *round) shareRoom(p sharing.Policy) {
-	held := r.heldByNamespace()
-	for rest := r.order; len(rest) > 0; {
-		n := 1
-		for n < len(rest) && r.s.Jobs[rest[n]].Priority == r.s.Jobs[rest[0]].Priority {
-			n++
+func (r *round) requestedByNamespace() map[string][]int64 {
+	byNamespace := map[string][]int64{}
+	for i := range r.jobs {
+		job := &r.jobs[i]
+		if !job.started {
+			continue
 		}
-		ts := r.formTeams(rest[:n], held, p)
-		rest = rest[n:]
-		// One long jump could take a team far past its share, so at first none
-		// may pass its due. What is then left goes to those who can use it.
-		if len(ts) > 1 {
-			r.setDues(ts)
-			r.auction(ts)
+		requested := byNamespace[job.Namespace]
+		if requested == nil {
+			requested = make([]int64, r.resources)
+			byNamespace[job.Namespace] = requested
 		}
-		for _, t := range ts {
-			t.due = nil
-		}
-		r.auction(ts)
-	}
-}
-
-func (r *round) heldByNamespace() map[string][]int64 {
-	held := map[string][]int64{}
-	for i := range r.s.Jobs {
-		j := &r.s.Jobs[i]
-		sum := held[j.Namespace]
-		if sum == nil {
-			sum = make([]int64, r.width)
-			held[j.Namespace] = sum
-		}
-		if r.jobs[i].started {
-			addAmounts(sum, r.s.Shapes[j.Shape].Requests, int64(r.size(i)))
-			for _, p := range j.Others {
-				addAmounts(sum, r.s.Shapes[p.Shape].Requests, 1)
-			}
+		addAmounts(requested, job.trainerShape.Requests, int64(job.size()))
+		for _, pod := range job.Others {
+			addAmounts(requested, r.snapshot.Shapes[pod.Shape].Requests, 1)
 		}
 	}
-	return held
+	return byNamespace
 }
 
-func (r *round) formTeams(jobs []int, held map[string][]int64, p sharing.Policy) []*team {
-	var ts []*team
-	byNamespace := map[string]*team{}
+// groupByNamespace groups those of the jobs that can use spare room.
+func (r *round) groupByNamespace(jobs []int, requested map[string][]int64, policy sharing.Policy, limit sizeLimit) []*namespace {
+	var namespaces []*namespace
+	byName := map[string]*namespace{}
 	for _, i := range jobs {
-		j, st := &r.s.Jobs[i], &r.jobs[i]
-		if !st.started || st.limit.Kind != AtMaximum || j.Min == j.Max {
+		job := &r.jobs[i]
+		if !job.mayGrow() || job.Min == job.Max {
 			continue
 		}
-		t := byNamespace[j.Namespace]
-		if t == nil {
-			t = &team{weight: 1, held: held[j.Namespace]}
-			if w, ok := r.s.Weights[j.Namespace]; ok {
-				t.weight = w
-			}
-			byNamespace[j.Namespace], ts = t, append(ts, t)
+		ns := byName[job.Namespace]
+		if ns == nil {
+			ns = &namespace{weight: r.weightOf(job.Namespace), requested: requested[job.Namespace]}
+			r.updateShare(ns)
+			byName[job.Namespace] = ns
+			namespaces = append(namespaces, ns)
 		}
-		limit := j.limit()
-		if r.shrinkOnly {
-			limit = min(limit, j.Floor(j.Current-st.evicted))
-		}
-		t.resting = append(t.resting, bid{job: i, member: len(t.jobs), limit: limit})
-		t.jobs = append(t.jobs, i)
+		ns.nextPass = append(ns.nextPass, candidate{job: job, policyIndex: len(ns.nextPass), maxSize: limit(job)})
 	}
-	for _, t := range ts {
-		members := make([]sharing.Job, len(t.jobs))
-		for m, i := range t.jobs {
-			members[m] = r.s.Jobs[i].Job
-			members[m].Cost = r.cost[r.s.Jobs[i].Shape]
+	for _, ns := range namespaces {
+		competitors := make([]sharing.Job, len(ns.nextPass))
+		for i, c := range ns.nextPass {
+			competitors[i] = c.job.Job.Job
+			competitors[i].Cost = r.cost[c.job.Shape]
 		}
-		t.bidder = p.Bidder(members)
-		r.weigh(t)
+		ns.bidder = policy.Bidder(competitors)
 	}
-	return ts
+	return namespaces
 }
 
-func (r *round) weigh(t *team) {
-	t.share = 0
-	for i, held := range t.held {
-		if r.s.Resources[i].Target > 0 && r.capacity[i] > 0 {
-			t.share = max(t.share, float64(held)/float64(r.capacity[i])/t.weight)
-		}
+func (r *round) weightOf(namespace string) float64 {
+	if weight, ok := r.snapshot.Weights[namespace]; ok {
+		return weight
 	}
+	return 1
 }
 
-func (r *round) setDues(ts []*team) {
-	pot := make([]int64, r.width)
-	for n, c := range r.cellOf {
-		if len(r.cells[c].pools) > 0 {
-			addTo(pot, r.row(r.room.free, n), 1)
-		}
-	}
-	for i, capacity := range r.capacity {
-		pot[i] -= capacity - r.s.Resources[i].Budget(capacity)
-	}
-	weights := 0.0
-	for _, t := range ts {
-		addTo(pot, t.held, 1)
-		weights += t.weight
-	}
-	for _, t := range ts {
-		t.due = make([]int64, r.width)
-		for i := range pot {
-			t.due[i] = int64(math.Floor(float64(pot[i]) * t.weight / weights))
+func (r *round) updateShare(ns *namespace) {
+	ns.share = 0
+	for resource, requested := range ns.requested {
+		if r.snapshot.Resources[resource].hasTarget() && r.capacity[resource] > 0 {
+			ns.share = max(ns.share, float64(requested)/float64(r.capacity[resource])/ns.weight)
 		}
 	}
 }
 
-// auction gives the team with the least share its best bid, until none is left.
-func (r *round) auction(ts []*team) {
-	var open teams
-	for _, t := range ts {
-		resting := t.resting
-		t.resting = nil
-		for _, b := range resting {
-			if r.ask(t, &b) {
-				t.bids = append(t.bids, b)
-			}
-		}
-		if heap.Init(&t.bids); len(t.bids) > 0 {
-			open = append(open, t)
+// setFairParts divides among the namespaces, by weight, what they request already and
+// what is still free under the targets.
+func (r *round) setFairParts(namespaces []*namespace) {
+	total := make([]int64, r.resources)
+	for node, group := range r.groupOf {
+		if len(r.groups[group].trainerPools) > 0 {
+			addTo(total, r.room.freeOn(node), 1)
 		}
 	}
-	heap.Init(&open)
-	for len(open) > 0 {
-		t := open[0]
-		b := &t.bids[0]
-		if b.To <= r.allowance(t, b) {
-			from := r.size(b.job)
-			if reached := r.grow(b.job, b.To); reached < b.To {
-				b.limit, b.blocked = reached, true
-			} else {
-				addAmounts(t.held, r.s.Shapes[r.s.Jobs[b.job].Shape].Requests, int64(b.To-from))
-				r.weigh(t)
-			}
+	for resource, capacity := range r.capacity {
+		headroom := capacity - r.snapshot.Resources[resource].Budget(capacity)
+		total[resource] -= headroom
+	}
+	totalWeight := 0.0
+	for _, ns := range namespaces {
+		addTo(total, ns.requested, 1)
+		totalWeight += ns.weight
+	}
+	for _, ns := range namespaces {
+		ns.fairPart = make([]int64, r.resources)
+		for resource := range total {
+			ns.fairPart[resource] = int64(math.Floor(float64(total[resource]) * ns.weight / totalWeight))
 		}
-		if !r.ask(t, b) {
-			t.bids[0] = t.bids[len(t.bids)-1]
-			t.bids = t.bids[:len(t.bids)-1]
-		}
-		if len(t.bids) == 0 {
-			heap.Pop(&open)
-			continue
-		}
-		heap.Fix(&t.bids, 0)
-		heap.Fix(&open, 0)
 	}
 }
 
-func (r *round) size(job int) int { return r.s.Jobs[job].Min + len(r.jobs[job].won) }
-
-// allowance is the largest size that the bid's limit and the team's due allow.
-func (r *round) allowance(t *team, b *bid) int {
-	if t.due == nil {
-		return b.limit
+// growInTurns gives each turn to the namespace with the least share, and there to the job
+// that gains most, until no job can grow.
+func (r *round) growInTurns(namespaces []*namespace) {
+	var turns namespaceHeap
+	for _, ns := range namespaces {
+		r.activateCandidates(ns)
+		if len(ns.active) > 0 {
+			turns = append(turns, ns)
+		}
 	}
-	size := r.size(b.job)
-	more := int64(b.limit - size)
-	for _, a := range r.s.Shapes[r.s.Jobs[b.job].Shape].Requests {
-		// Division is slow, and seldom needed.
-		if left := t.due[a.Of] - t.held[a.Of]; more*a.Value > left && r.s.Resources[a.Of].Target > 0 {
-			more = max(left/a.Value, 0)
+	heap.Init(&turns)
+
+	for len(turns) > 0 {
+		ns := turns[0]
+		best := &ns.active[0]
+		r.grantBid(ns, best)
+
+		if bid, ok := r.nextBid(ns, best); ok {
+			best.setBid(bid)
+			heap.Fix(&ns.active, 0)
+		} else {
+			r.retire(ns, *best)
+			heap.Pop(&ns.active)
+		}
+
+		if len(ns.active) > 0 {
+			heap.Fix(&turns, 0)
+		} else {
+			heap.Pop(&turns)
+		}
+	}
+}
+
+func (r *round) activateCandidates(ns *namespace) {
+	candidates := ns.nextPass
+	ns.nextPass = nil
+	for i := range candidates {
+		c := &candidates[i]
+		if bid, ok := r.nextBid(ns, c); ok {
+			c.setBid(bid)
+			ns.active = append(ns.active, *c)
+		} else {
+			r.retire(ns, *c)
+		}
+	}
+	heap.Init(&ns.active)
+}
+
+// grantBid grows a job to the size that it asks for, if that is allowed and fits.
+func (r *round) grantBid(ns *namespace, c *candidate) {
+	// Other jobs may have used up the namespace's fair part since the bid was made.
+	if c.bid.To > r.allowedSize(ns, c) {
+		return
+	}
+	added := c.bid.To - c.job.size()
+	if reached := r.growTo(c.job, c.bid.To); reached < c.bid.To {
+		c.maxSize = reached
+		c.ranOutOfRoom = true
+		return
+	}
+	addAmounts(ns.requested, c.job.trainerShape.Requests, int64(added))
+	r.updateShare(ns)
+}
+
+// nextBid asks the policy to what size the job should grow next, if to any.
+func (r *round) nextBid(ns *namespace, c *candidate) (bid sharing.Bid, ok bool) {
+	size := c.job.size()
+	allowed := r.allowedSize(ns, c)
+	if size >= allowed {
+		return sharing.Bid{}, false
+	}
+	bid = ns.bidder(c.policyIndex, size, allowed)
+	return bid, size < bid.To && bid.To <= allowed
+}
+
+// allowedSize is the largest size that the candidate's own limit and its namespace's fair
+// part allow.
+func (r *round) allowedSize(ns *namespace, c *candidate) int {
+	if ns.fairPart == nil {
+		return c.maxSize
+	}
+	size := c.job.size()
+	more := int64(c.maxSize - size)
+	for _, request := range c.job.trainerShape.Requests {
+		left := ns.fairPart[request.Of] - ns.requested[request.Of]
+		// Multiplying first spares most calls a division, which is slow.
+		if more*request.Value > left && r.snapshot.Resources[request.Of].hasTarget() {
+			more = max(left/request.Value, 0)
 		}
 	}
 	return size + int(more)
 }
 
-// ask renews a job's bid, or else notes why it has none.
-func (r *round) ask(t *team, b *bid) bool {
-	j, st := &r.s.Jobs[b.job], &r.jobs[b.job]
-	size, limit := r.size(b.job), r.allowance(t, b)
-	if size < limit {
-		if b.Bid = t.bidder(b.member, size, limit); b.To > size && b.To <= limit {
-			b.keeps = b.To <= j.Current
-			return true
-		}
-	}
+// retire deals with a job that has no further bid. It is kept for the next pass if only
+// its namespace's fair part stops it, and otherwise its limit is noted.
+func (r *round) retire(ns *namespace, c candidate) {
+	job := c.job
 	switch {
-	case limit < b.limit:
-		t.resting = append(t.resting, *b)
-	case b.blocked:
-	case size == j.Max:
-		st.limit = Limit{Kind: AtMaximum}
-	case size == j.limit():
-		st.limit = Limit{Kind: AtCeiling}
+	case r.allowedSize(ns, &c) < c.maxSize:
+		ns.nextPass = append(ns.nextPass, c)
+	case c.ranOutOfRoom:
+		// growTo has noted what it ran out of.
+	case job.size() == job.Max:
+		job.limit = Limit{Kind: AtMaximum}
+	case job.size() == job.maxSize():
+		job.limit = Limit{Kind: AtCeiling}
 	default:
-		st.limit = Limit{Kind: NoGain}
+		job.limit = Limit{Kind: NoGain}
 	}
-	return false
 }

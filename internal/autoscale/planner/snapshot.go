@@ -1,6 +1,3 @@
-// Package planner turns a snapshot of a cluster into a plan: how many trainers
-// each job may have, and why. It is pure, with no client and no clock, and
-// refers to everything by its index in the snapshot.
 package planner
 
 import (
@@ -17,7 +14,7 @@ type Snapshot struct {
 	Resources []Resource
 	Nodes     []Node
 	// Pools are the distinct sets of ready, schedulable nodes that shapes can
-	// run on.
+	// run on. Each lists indexes into Nodes.
 	Pools  [][]int
 	Shapes []Shape
 	Quotas []Quota
@@ -27,8 +24,9 @@ type Snapshot struct {
 	PendingPods []PendingPod
 	// Weights scale namespaces' shares of spare room. The default is 1.
 	Weights map[string]float64
-	// Steady says that only other pods have come or gone since room was last
-	// shared out. No job then shrinks for another to grow, unless one starts.
+	// Steady says that nothing has happened since room was last shared out, except
+	// that pods of no job came or went. Then no job shrinks for another to grow,
+	// unless the plan starts a job.
 	Steady bool
 }
 
@@ -47,9 +45,13 @@ func (r Resource) Budget(allocatable int64) int64 {
 	if r.Whole {
 		return int64(math.Round(r.Target * float64(allocatable)))
 	}
-	// The margin keeps 0.29 of 100 from becoming 28.
-	return int64(r.Target * float64(allocatable) * (1 + 1e-15))
+	// In floating point 0.29 of 100 is a hair under 29, which must not become 28.
+	const roundingMargin = 1e-15
+	return int64(r.Target * float64(allocatable) * (1 + roundingMargin))
 }
+
+// hasTarget reports whether the resource is part of load.
+func (r Resource) hasTarget() bool { return r.Target > 0 }
 
 // Node holds one amount for each resource of the snapshot.
 type Node struct {
@@ -69,9 +71,12 @@ type Amount struct {
 
 // Shape is what one pod needs.
 type Shape struct {
+	// Requests are amounts of the snapshot's Resources.
 	Requests []Amount
-	Charges  []Amount
-	Pool     int
+	// Charges are amounts of the snapshot's Quotas.
+	Charges []Amount
+	// Pool is the index of the nodes that the pod can run on.
+	Pool int
 }
 
 // Quota is one line of a ResourceQuota.
@@ -89,9 +94,13 @@ type Trainer struct {
 	Name string
 	Node int
 	// Trains is false for a trainer that only holds its room, such as one that is
-	// stuck pulling its image.
+	// stuck pulling its image. This package calls all such trainers stuck. One that
+	// the planner adds to an outcome counts as training, unless its job has a stuck one.
 	Trains bool
 }
+
+func trains(t Trainer) bool  { return t.Trains }
+func isStuck(t Trainer) bool { return !t.Trains }
 
 // Pod is a pod that is not a trainer. Node may be Unplaced.
 type Pod struct {
@@ -114,19 +123,21 @@ type Job struct {
 	Priority        int32
 	// Shape is that of a trainer.
 	Shape int
-	// Trainers are in the order in which to keep them, that of leaving.Compare.
+	// Trainers are in the order in which to keep them, that of leaving.Compare:
+	// those that train come first, and among equals the oldest.
 	Trainers []Trainer
 	// Others are the pservers and the master, all part of the minimum.
 	Others []Pod
 	// Ceiling, if not 0, is a size that the job may not pass for now.
 	Ceiling int
-	// Overdue marks a job that has waited long. If it waits to start, no later
-	// job may start in its way; if for pods to leave, it takes what is free now.
+	// Overdue marks a job that has waited long. If it waits to start, no later job
+	// may start in its way. If it waits to grow until other pods have left, it takes
+	// the part of its room that is vacant already.
 	Overdue bool
 }
 
-// limit is the largest size that the job may have now.
-func (j *Job) limit() int {
+// maxSize is the largest size that the job may have now.
+func (j *Job) maxSize() int {
 	if j.Ceiling > 0 {
 		return j.Floor(j.Ceiling)
 	}

@@ -2,47 +2,88 @@ package planner
 
 import "slices"
 
-// spareNodes is how many nodes beyond the planned ones a steered trainer may
-// use, in case another pod gets to those first.
+// spareNodes is about how many nodes beyond the planned ones a steered trainer may use,
+// in case another pod gets to those first. Each node adds a term to the pod's affinity.
 const spareNodes = 16
 
-// steer confines new trainers if the scheduler, left to itself, could push a
-// smaller pool over its target with all that the plan adds to its load. It
-// cannot be told how many go where, so trainers for different contested cells
-// are granted in turn.
-func (b *books) steer(j *Job, d *Decision, planned []int, load, added []int64) {
-	s := &b.s.Shapes[j.Shape]
-	contested := func(cell int) bool {
-		for _, p := range b.cells[cell].pools {
-			for _, a := range s.Requests {
-				i := p*b.width + a.Of
-				if p != s.Pool && b.binds(p, s) && b.s.Resources[a.Of].Target > 0 && load[i]+added[a.Of] > b.budget[i] {
-					return true
-				}
-			}
+// steerNewTrainers is step 8. The scheduler knows nothing of targets, and may put a job's
+// new trainers anywhere in its pool. Where that could push a smaller pool over its
+// target, the job's decision names the nodes that they should use.
+func steerNewTrainers(snapshot *Snapshot, g *growth, plan *Plan) {
+	for i, nodes := range g.nodes {
+		if len(nodes) > 0 {
+			g.steer(&snapshot.Jobs[i], &plan.Jobs[i], nodes)
 		}
-		return false
 	}
-	if !slices.ContainsFunc(b.cellsOf[s.Pool], contested) {
+}
+
+// steer confines one job's new trainers, for which the given nodes were planned.
+func (g *growth) steer(job *Job, decision *Decision, planned []int) {
+	shape := &g.snapshot.Shapes[job.Shape]
+	groups := g.groupsOf[shape.Pool]
+	if !slices.ContainsFunc(groups, func(group int) bool { return g.atRisk(group, shape) }) {
 		return
 	}
-	first := slices.DeleteFunc(slices.Clone(planned), func(n int) bool { return contested(b.cellOf[n]) })
-	if len(first) == 0 {
-		first = slices.DeleteFunc(slices.Clone(planned), func(n int) bool { return b.cellOf[n] != b.cellOf[planned[0]] })
+
+	// The scheduler can be told which nodes to use, but not how many pods go to each. So
+	// the grant covers only a first batch, if that makes an accepted size, and later plans
+	// grant the rest.
+	batch := g.firstBatch(planned, shape)
+	present := decision.Trainers - len(planned)
+	size := job.Floor(present + len(batch))
+	if present < size && size <= present+len(batch) {
+		decision.Trainers = size
+		planned = batch
 	}
-	present := d.Trainers - len(planned)
-	if size := j.Floor(present + len(first)); size > present && size <= present+len(first) {
-		d.Trainers, planned = size, first
-	}
+
 	nodes := slices.Clone(planned)
-	for _, c := range b.cellsOf[s.Pool] {
-		if !contested(c) {
-			b.room.find(c, s, func(n int) bool {
-				nodes = append(nodes, n)
-				return len(nodes) >= len(planned)+spareNodes
-			})
+	for _, group := range groups {
+		if g.atRisk(group, shape) {
+			continue
+		}
+		for node := range g.room.nodesThatFit(group, shape) {
+			nodes = append(nodes, node)
+			if len(nodes) >= len(planned)+spareNodes {
+				break
+			}
 		}
 	}
 	slices.Sort(nodes)
-	d.Nodes = slices.Compact(nodes)
+	decision.Nodes = slices.Compact(nodes)
+}
+
+// firstBatch returns the planned nodes that put no pool at risk or, if there are none,
+// those in the same group as the first.
+func (g *growth) firstBatch(planned []int, shape *Shape) []int {
+	var safe, sameGroup []int
+	for _, node := range planned {
+		if !g.atRisk(g.groupOf[node], shape) {
+			safe = append(safe, node)
+		}
+		if g.groupOf[node] == g.groupOf[planned[0]] {
+			sameGroup = append(sameGroup, node)
+		}
+	}
+	if len(safe) > 0 {
+		return safe
+	}
+	return sameGroup
+}
+
+// atRisk reports whether a group belongs to a pool, smaller than the shape's own, that
+// would pass its target if all the plan's new trainers landed in it.
+func (g *growth) atRisk(group int, shape *Shape) bool {
+	for _, pool := range g.groups[group].trainerPools {
+		if pool == shape.Pool || !g.targetApplies(pool, shape) {
+			continue
+		}
+		requested, budget := g.row(g.requestedBefore, pool), g.row(g.budget, pool)
+		for _, request := range shape.Requests {
+			resource := request.Of
+			if g.snapshot.Resources[resource].hasTarget() && requested[resource]+g.added[resource] > budget[resource] {
+				return true
+			}
+		}
+	}
+	return false
 }

@@ -38,20 +38,20 @@ func TestTrainersThatDoNotTrainLeaveFirst(t *testing.T) {
 		"for a pod, from the same node": {1, func(c cluster) {
 			c.node(4, 0)
 			stuck(c.job(c.shape(1, 0), 2, 4, on(0, 4)...), 0)
-			c.waiter(c.shape(1, 0), 0)
+			c.pendingPod(c.shape(1, 0), 0)
 		}, [][]string{{"t0"}}},
 		"for a pod, from another node, even if more of them must go": {1, func(c cluster) {
 			c.nodes(2, 3, 0)
 			c.Steady = true
 			stuck(c.job(c.shape(1, 0), 1, 5, 0, 0, 0, 1, 1), 0, 1)
-			c.waiter(c.shape(2, 0), 0)
+			c.pendingPod(c.shape(2, 0), 0)
 		}, [][]string{{"t0", "t1"}}},
 		"for a pod, from another job on the node": {1, func(c cluster) {
 			c.node(5, 0)
 			c.Steady = true
 			stuck(c.job(c.shape(1, 0), 1, 9, 0, 0), 0)
 			c.job(c.shape(1, 0), 1, 3, 0, 0, 0)
-			c.waiter(c.shape(1, 0), 0)
+			c.pendingPod(c.shape(1, 0), 0)
 		}, [][]string{{"t0"}, nil}},
 		"but not ahead of a lower priority": {1, func(c cluster) {
 			c.node(4, 0)
@@ -59,21 +59,21 @@ func TestTrainersThatDoNotTrainLeaveFirst(t *testing.T) {
 			urgent.Priority = 1
 			stuck(urgent, 0)
 			c.job(c.shape(1, 0), 1, 2, 0, 0)
-			c.waiter(c.shape(1, 0), 1)
+			c.pendingPod(c.shape(1, 0), 1)
 		}, [][]string{nil, {"t1"}}},
 		"when an eviction rounds the job down to an accepted size": {1, func(c cluster) {
 			c.nodes(4, 1, 0)
 			j := c.job(c.shape(1, 0), 2, 4, 0, 1, 2, 3)
 			j.Sizes = []int{2, 4}
 			stuck(j, 1)
-			c.waiter(c.shape(1, 0, 0), 0)
+			c.pendingPod(c.shape(1, 0, 0), 0)
 		}, [][]string{{"t0", "t1"}}},
 		"after evictions for a minimum that did not fit are undone": {1, func(c cluster) {
 			c.nodes(4, 1, 0)
 			j := c.job(c.shape(1, 0), 1, 4, 0, 1, 2, 3)
 			j.Ceiling = 2
 			stuck(j, 3)
-			c.waiter(c.shape(1, 0, 0), 0)
+			c.pendingPod(c.shape(1, 0, 0), 0)
 			c.job(c.shape(1, 0, 1), 2, 2)
 		}, [][]string{{"t0", "t3"}, nil}},
 		"when the room of an evicted trainer turns out not to be needed": {1, func(c cluster) {
@@ -82,28 +82,28 @@ func TestTrainersThatDoNotTrainLeaveFirst(t *testing.T) {
 			j.Ceiling = 2
 			stuck(j, 0)
 			c.job(c.shape(1, 0), 1, 9, 2, 0).Ceiling = 1
-			c.waiter(c.shape(1, 0, 0), 0)
+			c.pendingPod(c.shape(1, 0, 0), 0)
 		}, [][]string{{"t0"}, {"t1"}}},
 		"one that trains may go if only its node will do": {1, func(c cluster) {
 			c.nodes(2, 2, 0)
 			stuck(c.job(c.shape(1, 0), 2, 4, 0, 0, 1, 1), 1)
-			c.waiter(c.shape(1, 0, 1), 0)
+			c.pendingPod(c.shape(1, 0, 1), 0)
 		}, [][]string{{"t3"}}},
 		"but not if fewer than the minimum would then train": {1, func(c cluster) {
 			c.nodes(2, 2, 0)
 			stuck(c.job(c.shape(1, 0), 2, 4, 0, 0, 1, 1), 1)
-			c.waiter(c.shape(2, 0, 1), 0)
+			c.pendingPod(c.shape(2, 0, 1), 0)
 		}, [][]string{nil}},
 		"nor for two pods in turn": {1, func(c cluster) {
 			c.nodes(2, 2, 0)
 			stuck(c.job(c.shape(1, 0), 2, 4, 0, 0, 1, 1), 1)
-			c.waiter(c.shape(1, 0, 1), 0)
-			c.waiter(c.shape(1, 0, 1), 0)
+			c.pendingPod(c.shape(1, 0, 1), 0)
+			c.pendingPod(c.shape(1, 0, 1), 0)
 		}, [][]string{{"t3"}}},
 		"nor if fewer than the minimum train already": {1, func(c cluster) {
 			c.nodes(4, 1, 0)
 			stuck(c.job(c.shape(1, 0), 2, 4, 0, 1, 2, 3), 0, 1, 2)
-			c.waiter(c.shape(1, 0, 3), 0)
+			c.pendingPod(c.shape(1, 0, 3), 0)
 		}, [][]string{nil}},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -107,7 +107,7 @@ func TestSizes(t *testing.T) {
 			c.job(c.shape(1, 0), 1, 2).Namespace = "a"
 			c.job(c.shape(1, 0), 1, 12).Namespace = "b"
 		}, []int{2, 10}, nil, AtTarget},
-		"extra trainers give up quota for a minimum": {1, func(c cluster) {
+		"surplus trainers give up quota for a minimum": {1, func(c cluster) {
 			c.node(32, 0)
 			c.Quotas = []Quota{{Hard: 4}}
 			shape := c.shape(1, 0)
@@ -185,7 +185,7 @@ func TestWaitingPodGetsTheNodeThatLosesLeast(t *testing.T) {
 	c.Nodes[2].Requested[cpu] = 1
 	c.job(c.shape(4, 0), 1, 2, 0, 1)
 	c.job(c.shape(1, 0), 1, 2, 2, 2)
-	c.waiter(c.shape(2, 0), 0)
+	c.pendingPod(c.shape(2, 0), 0)
 	plan := Make(c.Snapshot, sharing.Fulfilment{})
 	assert.Equal(t, 2, plan.Outcome.PendingPods[0].Node)
 	assert.Empty(t, plan.Jobs[0].Remove)
@@ -197,7 +197,7 @@ func TestOldestTrainerGoesIfOnlyItsNodeWillDo(t *testing.T) {
 	c := newCluster(1)
 	c.nodes(2, 4, 0)
 	c.job(c.shape(4, 0), 1, 2, 0, 1)
-	c.waiter(c.shape(2, 0, 0), 0)
+	c.pendingPod(c.shape(2, 0, 0), 0)
 	assert.Equal(t, []Trainer{{"t0", 0, true}}, Make(c.Snapshot, sharing.Fulfilment{}).Jobs[0].Remove)
 }
 

@@ -1,0 +1,156 @@
+package planner
+
+import (
+	"cmp"
+	"slices"
+)
+
+// need is something that step 1 must find room for.
+type need struct {
+	kind     needKind
+	priority int32
+	// index is that of a job, or of a pending pod.
+	index int
+}
+
+// needKind orders the needs of one priority. Pods that exist or have been granted come
+// before jobs that have yet to start.
+type needKind int
+
+const (
+	restOfMinimum needKind = iota
+	pendingPod
+	wholeMinimum
+)
+
+// placeRequiredPods is step 1. It finds room for all that must run whatever the target:
+// jobs' minimums and pending pods.
+func (r *round) placeRequiredPods() {
+	for _, need := range r.listNeeds() {
+		switch need.kind {
+		case restOfMinimum:
+			r.completeMinimum(&r.jobs[need.index])
+		case pendingPod:
+			r.placePendingPod(need.index)
+		case wholeMinimum:
+			r.admit(&r.jobs[need.index])
+		}
+	}
+}
+
+// listNeeds lists the needs by priority, then by kind, and then oldest first.
+func (r *round) listNeeds() []need {
+	var needs []need
+	unplaced := func(pod Pod) bool { return pod.Node == Unplaced }
+	for i := range r.snapshot.Jobs {
+		job := &r.snapshot.Jobs[i]
+		switch {
+		case job.Current == 0:
+			needs = append(needs, need{kind: wholeMinimum, priority: job.Priority, index: i})
+		case len(job.Trainers) < job.Min || slices.ContainsFunc(job.Others, unplaced):
+			needs = append(needs, need{kind: restOfMinimum, priority: job.Priority, index: i})
+		}
+	}
+	for i, pending := range r.snapshot.PendingPods {
+		if unplaced(pending.Pod) {
+			needs = append(needs, need{kind: pendingPod, priority: pending.Priority, index: i})
+		}
+	}
+	slices.SortStableFunc(needs, func(a, b need) int {
+		return cmp.Or(cmp.Compare(b.priority, a.priority), cmp.Compare(a.kind, b.kind))
+	})
+	return needs
+}
+
+// placePendingPod keeps room for a pod of no job. No later step moves it, since it
+// already has the node on which the least is lost.
+func (r *round) placePendingPod(index int) {
+	pending := &r.snapshot.PendingPods[index]
+	pod, _ := r.placePod(podKind{shape: pending.Shape, priority: pending.Priority}, ForPod, nil)
+	pod.immovable = true
+	r.pendingPodNodes[index] = pod.node
+}
+
+// completeMinimum places as many as it can of the pods that a started job lacks.
+func (r *round) completeMinimum(job *jobState) {
+	for _, missing := range r.missingPods(job) {
+		missing.pod, _ = r.placePod(podKind{shape: missing.shape, priority: job.Priority}, ForJob, nil)
+		job.minimum = append(job.minimum, missing)
+		if !missing.pod.placed() {
+			job.limit = r.whyUnplaced(missing.pod)
+		}
+	}
+}
+
+// podKind is all that decides whether room can be made for a pod.
+type podKind struct {
+	shape    int
+	priority int32
+}
+
+// placePod adds one required pod to the round. It takes vacant room if there is any,
+// else room that is about to be free, and else it evicts trainers for the given cause.
+// It returns the pod, which is Unplaced if nothing helps, and the trainers evicted.
+func (r *round) placePod(kind podKind, cause Cause, filter nodeFilter) (*newPod, []trainerCount) {
+	pod := &newPod{node: Unplaced, shape: &r.snapshot.Shapes[kind.shape], priority: kind.priority, class: required}
+	var victims []trainerCount
+	if !r.unplaceable[kind] {
+		pod.node = r.vacant.findInPool(pod.shape, filter)
+		if !pod.placed() {
+			pod.node = r.room.findInPool(pod.shape, filter)
+		}
+		if !pod.placed() {
+			pod.node, victims = r.chooseVictims(pod, filter)
+		}
+		// A failure under a filter says nothing about the nodes that it turned down.
+		if !pod.placed() && filter == nil {
+			r.unplaceable[kind] = true
+		}
+	}
+	for _, victim := range victims {
+		for range victim.total() {
+			r.evict(victim.job, pod.node, cause)
+		}
+	}
+	r.addNewPod(pod)
+	return pod, victims
+}
+
+func (r *round) whyUnplaced(pod *newPod) Limit {
+	if len(r.snapshot.Pools[pod.shape.Pool]) == 0 {
+		return Limit{Kind: NoNodes}
+	}
+	return Limit{Kind: NoRoom}
+}
+
+// minimumPod is a pod of a job's minimum that had no node before the round.
+type minimumPod struct {
+	shape int
+	// other is its index in the job's Others, or notOther for a trainer.
+	other int
+	// pod is nil until the round has looked for a node.
+	pod *newPod
+}
+
+const notOther = -1
+
+func (m minimumPod) isTrainer() bool { return m.other == notOther }
+
+// missingPods lists the pods of the job's minimum that have no node. The hardest to place
+// come first: those with the smallest pool, and among them the largest.
+func (r *round) missingPods(job *jobState) []minimumPod {
+	var missing []minimumPod
+	for i, pod := range job.Others {
+		if pod.Node == Unplaced {
+			missing = append(missing, minimumPod{shape: pod.Shape, other: i})
+		}
+	}
+	for range job.Min - len(job.Trainers) {
+		missing = append(missing, minimumPod{shape: job.Shape, other: notOther})
+	}
+	poolSize := func(m minimumPod) int { return len(r.snapshot.Pools[r.snapshot.Shapes[m.shape].Pool]) }
+	slices.SortStableFunc(missing, func(a, b minimumPod) int {
+		return cmp.Or(cmp.Compare(poolSize(a), poolSize(b)), cmp.Compare(r.cost[b.shape], r.cost[a.shape]))
+	})
+	return missing
+}
