@@ -44,6 +44,10 @@ func (s *Sandbox) PowerOn(name string) error { return s.fleet.PowerOn(name) }
 // SetImage maps an image name for containers that start from now on.
 func (s *Sandbox) SetImage(name string, image Image) error { return s.processes.SetImage(name, image) }
 
+// FailPulls makes every image pull of one pod on a process node fail, while other
+// pods with the same images start. The pod need not exist yet.
+func (s *Sandbox) FailPulls(namespace, pod string) { s.processes.FailPulls(namespace, pod) }
+
 // Pid returns the host's process ID of a running container's first process.
 func (s *Sandbox) Pid(namespace, pod, container string) (int, error) {
 	return s.processes.Pid(namespace, pod, container)

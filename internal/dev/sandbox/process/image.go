@@ -5,6 +5,9 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 // Image is what stands in for a container image, on top of the host's files.
@@ -57,4 +60,17 @@ func (r *Runtime) image(name string) Image {
 		name = name[:colon]
 	}
 	return r.images[name]
+}
+
+// FailPulls makes every image pull of one pod fail. The pod need not exist yet.
+func (r *Runtime) FailPulls(namespace, pod string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.failingPulls.Insert(types.NamespacedName{Namespace: namespace, Name: pod})
+}
+
+func (r *Runtime) pullsFail(pod *corev1.Pod) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.failingPulls.Has(types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name})
 }

@@ -14,6 +14,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
 	listers "k8s.io/client-go/listers/core/v1"
@@ -50,6 +51,8 @@ type Runtime struct {
 	mu      sync.Mutex
 	workers map[types.UID]*worker
 	images  map[string]Image
+	// failingPulls holds the pods that cannot pull any image.
+	failingPulls sets.Set[types.NamespacedName]
 }
 
 // signal wakes one goroutine, once for any number of calls to raise.
@@ -68,6 +71,7 @@ func New(ctx context.Context, cfg Config) (*Runtime, error) {
 	r := &Runtime{
 		ctx: ctx, cfg: cfg, pods: core.Pods().Lister(), services: core.Services().Lister(), nodes: core.Nodes().Lister(),
 		namesChanged: make(signal, 1), workers: map[types.UID]*worker{}, images: map[string]Image{},
+		failingPulls: sets.New[types.NamespacedName](),
 	}
 	for name, image := range cfg.Images {
 		if err := r.SetImage(name, image); err != nil {

@@ -29,7 +29,7 @@ func (w *worker) supervise(ctx context.Context, t *task) {
 		delay := w.r.cfg.BackOff
 		if t.Status.State.Terminated != nil {
 			w.change(func() { delay = t.BackOff(delay) })
-		} else if t.Unpullable() {
+		} else if t.Unpullable() || w.r.pullsFail(w.pod) {
 			w.change(t.FailPull)
 		} else if spec, err := w.containerSpec(t); err != nil {
 			w.warn("Failed", err)
