@@ -35,7 +35,7 @@ func hollowCluster(b *testing.B, options sandbox.Options) *harness.Space {
 	return harness.Start(b, options).Space(b)
 }
 
-// elasticJob is the spec of a job that runs on hollow nodes, with a master of no weight.
+// elasticJob is the spec of an old-style job, which runs on hollow nodes. Its master requests no CPU.
 func elasticJob(minimum, maximum int, cpu string) string {
 	return fmt.Sprintf(`{image: x, fault_tolerant: true, master: {resources: {requests: {memory: 1Mi}},
 		template: {spec: {containers: [{name: etcd, image: etcd}]}}},
@@ -61,11 +61,9 @@ func unownedTrainer(b *testing.B, job *v1.TrainingJob, index int) *corev1.Pod {
 }
 
 // inParallel makes count calls, twenty at a time.
-func inParallel(b *testing.B, count int, call func(i int) error) { inParallelUpTo(b, 20, count, call) }
-
-func inParallelUpTo(b *testing.B, width, count int, call func(i int) error) {
+func inParallel(b *testing.B, count int, call func(i int) error) {
 	var calls errgroup.Group
-	calls.SetLimit(width)
+	calls.SetLimit(20)
 	for i := range count {
 		calls.Go(func() error { return call(i) })
 	}
@@ -73,7 +71,7 @@ func inParallelUpTo(b *testing.B, width, count int, call func(i int) error) {
 }
 
 // podTimes is when a watch first showed each step of a pod.
-type podTimes struct{ created, unschedulable, bound time.Time }
+type podTimes struct{ created, unschedulable, bound, running time.Time }
 
 // podWatch follows the pods of a namespace from outside the operator.
 type podWatch struct {
@@ -116,7 +114,10 @@ func (w *podWatch) see(object any) {
 	}
 	mark(&times.created, true)
 	mark(&times.bound, pod.Spec.NodeName != "")
-	mark(&times.unschedulable, slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Reason == corev1.PodReasonUnschedulable }))
+	mark(&times.running, pod.Status.Phase == corev1.PodRunning)
+	mark(&times.unschedulable, slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Reason == corev1.PodReasonUnschedulable
+	}))
 	w.times[pod.Name] = times
 }
 
@@ -135,6 +136,18 @@ func (w *podWatch) creations() (times []time.Time) {
 	}
 	slices.SortFunc(times, time.Time.Compare)
 	return times
+}
+
+// lastStart returns when the latest pod began to run.
+func (w *podWatch) lastStart() (last time.Time) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, pod := range w.times {
+		if pod.running.After(last) {
+			last = pod.running
+		}
+	}
+	return last
 }
 
 func (w *podWatch) activity() (events int, latest time.Time) {
@@ -169,7 +182,7 @@ func (w *podWatch) await(what string, condition func() bool) {
 // awaitQuiet waits until no pod has changed for some time.
 func (w *podWatch) awaitQuiet(period time.Duration) {
 	w.b.Helper()
-	w.await("the pods to settle", func() bool { _, latest := w.activity(); return time.Since(latest) > period })
+	w.await("the pods to stop changing", func() bool { _, latest := w.activity(); return time.Since(latest) > period })
 }
 
 // awaitLastWrite waits until a client has made no write in the namespace for 3 s, and
@@ -196,9 +209,9 @@ func quantile(p float64, values []float64) float64 {
 	return stat.Quantile(p, stat.Empirical, slices.Sorted(slices.Values(values)), nil)
 }
 
-// reportRatio reports a figure over its baseline's, unless that was not run.
+// reportRatio reports a figure over its baseline's, unless one of the two was not run.
 func reportRatio(b *testing.B, figure, baseline float64, unit string) {
-	if baseline > 0 {
+	if figure > 0 && baseline > 0 {
 		b.ReportMetric(figure/baseline, unit)
 	}
 }

@@ -36,7 +36,8 @@ type edl struct {
 	jobs  int
 }
 
-// BenchmarkEDL replays both experiments with each policy.
+// BenchmarkEDL replays both experiments with each policy. Hollow pods start at once,
+// so its figures compare the policies with each other, and not with the published ones.
 func BenchmarkEDL(b *testing.B) {
 	for _, policy := range []string{"fulfilment", "throughput"} {
 		b.Run("arrivals/"+policy, func(b *testing.B) { startEDL(b, policy).arrivals(b) })

@@ -31,8 +31,9 @@ type pauseJob struct {
 type pauseRunner func(b *testing.B, job pauseJob) (resize func(trainers int))
 
 // BenchmarkPause measures the time from the last step at one size to the first at
-// the next. Ratios are to those stock launchers that the same run has measured:
-// -bench 'Pause/pytorch/(tuned|ballast)$' leaves out the slow default.
+// the next. Ratios are to those stock launchers that the same run has measured.
+// -bench Pause//ballast leaves out the slow stock launchers, and -bench Pause//join
+// runs only the rows with and without ballast.join().
 func BenchmarkPause(b *testing.B) {
 	for _, f := range []struct {
 		name, packages, launcher string
@@ -51,7 +52,7 @@ func BenchmarkPause(b *testing.B) {
 			}{
 				{"default", f.stock(false), true},
 				{"tuned", f.stock(true), true},
-				{"ballast", underBallast("python", "join"), false},
+				{"ballast-join", underBallast("python", "join"), false},
 				{"ballast-no-join", underBallast("python", "step"), false},
 				{"ballast-no-helper", underBallast(f.launcher, "none"), false},
 			} {

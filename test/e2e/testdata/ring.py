@@ -2,6 +2,7 @@
 
 Files in the working directory steer it: crash-RANK and hang-RANK act once, and
 finish ends the run. Rank 0 appends "STEP SIZE" to the file named steps.
+A step takes 0.1 s. CHECKPOINT_SECONDS is the time added to each checkpoint.
 """
 
 import os
@@ -42,7 +43,7 @@ def receive(peer):
 def save(done):
     if rank == 0:
         # A slow checkpoint shows any rank that starts before it is written.
-        time.sleep(0.3)
+        time.sleep(float(os.environ.get("CHECKPOINT_SECONDS", "0.3")))
         Path("checkpoint.new").write_text(str(done))
         os.replace("checkpoint.new", checkpoint)
 
