@@ -2,16 +2,10 @@ package e2e
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
-	"regexp"
-	"slices"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/client-go/util/retry"
 
@@ -132,49 +126,4 @@ func restrictedPodSecurity(t *testing.T, s *harness.Space) {
 	s.AwaitReason("lax", "violates PodSecurity")
 	// Nothing listens on a hollow node.
 	assert.Equal(t, v1.PhaseCreating, s.AwaitReason("agent", "cannot reach the agent of pod agent-trainer-").Status.Phase)
-}
-
-// publishedManifestsRun applies real manifests written for paddle-on-k8s-operator.
-func publishedManifestsRun(t *testing.T, s *harness.Space) {
-	files, _ := filepath.Glob(harness.Path("..", "shared", "manifests", "0*.yaml"))
-	if len(files) == 0 {
-		t.Skip("the published manifests are not beside this checkout")
-	}
-	s.Kubectl("create", "serviceaccount", "paddlejob")
-	counts := map[string][3]int{"01": {1, 2, 6}, "02": {1, 2, 2}, "03": {0, 1, 1}, "04": {0, 2, 2}, "06": {1, 2, 10}, "07": {1, 3, 3}, "08": {1, 2, 6}}
-	pods := map[string][]corev1.Pod{}
-	for _, file := range files {
-		text, err := os.ReadFile(file)
-		require.NoError(t, err)
-		id := filepath.Base(file)[:2]
-		manifest, _, _ := strings.Cut(strings.ReplaceAll(string(text), "\t", "  "), "\n---")
-		manifest = regexp.MustCompile(`(?m)^metadata:\n  name: .*\n(  namespace: .*\n)?`).ReplaceAllString(manifest, "metadata:\n  name: job"+id+"\n")
-		out, err := s.TryKubectl(manifest, "apply", "-f", "-")
-		if id == "05" {
-			assert.Contains(t, out, "spec.fault_tolerant")
-			continue
-		}
-		require.NoError(t, err, out)
-		s.Eventually(func(c *assert.CollectT) {
-			for i, role := range []v1.Role{v1.RoleMaster, v1.RolePserver, v1.RoleTrainer} {
-				assert.GreaterOrEqual(c, len(s.Pods("job"+id, role)), counts[id][i], "%s %s", id, role)
-			}
-		})
-		pods[id] = s.Pods("job"+id, v1.RoleTrainer)
-	}
-
-	assert.True(t, slices.Contains(pods["01"][0].Spec.Containers[0].Env, corev1.EnvVar{Name: "PADDLE_INIT_NUM_PASSES", Value: "50"}))
-	assert.Equal(t, "kube-batchd", pods["02"][0].Spec.SchedulerName)
-	assert.Equal(t, "podgroup-1", pods["02"][0].Annotations["scheduling.k8s.io/group-name"])
-	assert.Empty(t, s.Pods("job04", v1.RoleMaster))
-	assert.Len(t, pods["04"], 2)
-	s.AwaitSize("job06", 10)
-	trainer := pods["07"][0].Spec
-	assert.True(t, trainer.HostNetwork)
-	assert.Equal(t, "myregistrykey", trainer.ImagePullSecrets[0].Name)
-	assert.Contains(t, trainer.Containers[0].Resources.Requests, v1.ResourceGPU)
-	pserver := s.Pods("job08", v1.RolePserver)[0].Spec
-	assert.Equal(t, "paddlejob", pserver.ServiceAccountName)
-	assert.Equal(t, "bos-bq", pserver.Volumes[0].Secret.SecretName)
-	assert.Equal(t, "/mnt/secrets", pserver.Containers[0].VolumeMounts[0].MountPath)
 }

@@ -68,6 +68,7 @@ func dryRunOnlyReports(t *testing.T, s *harness.Space) {
 }
 
 func TestIdleTrainersDoNotGrow(t *testing.T) {
+	t.Parallel()
 	cluster := harness.Start(t, sandbox.Options{})
 	cluster.StartOperator(t, "-max_load_desired=1", "-autoscaler-patience=2s")
 	s := cluster.Space(t)

@@ -19,6 +19,7 @@ import (
 
 // TestAutoscaler gives each check nodes of its own, so each has its own load.
 func TestAutoscaler(t *testing.T) {
+	t.Parallel()
 	cluster := harness.Start(t, sandbox.Options{NoMetrics: true})
 	t.Run("decisions", func(t *testing.T) {
 		cluster.StartOperator(t, "-max_load_desired=0.8")
@@ -26,8 +27,10 @@ func TestAutoscaler(t *testing.T) {
 			loadSettlesAtTheTarget, s07NewcomersGetTheirShare, s08ScatteredCores, s15WholeMinimum, deploymentGetsItsRoom,
 			taintsAndCordons, smallPoolKeepsItsTarget, quotaBoundsGrowth, priorityOrdersTheQueue)
 	})
+	// Each of these starts an operator of its own, for its namespace alone.
 	t.Run("settings", func(t *testing.T) {
-		cluster.Together(t, antiAffinityIsABoundedAttempt, configMapIsLive, dryRunOnlyReports)
+		cluster.Together(t, antiAffinityIsABoundedAttempt, configMapIsLive, dryRunOnlyReports,
+			stuckTrainerLeavesFirst, failedNewcomerDelaysNoReplacement)
 	})
 }
 
@@ -81,13 +84,11 @@ func trainersOn(s *harness.Space, job, node string) (count int) {
 }
 
 func loadSettlesAtTheTarget(t *testing.T, s *harness.Space) {
-	ownNodes(s, 2, "cpu=8")
-	// A job that needs both nodes starts only once the autoscaler has seen them.
-	submitElastic(s, "probe", 2, 2, 5)
+	ownNodes(s, 2, "cpu=8,example.com/probe=1")
+	// The probe needs a device of each node, so it starts only once the autoscaler has
+	// seen both. Its trainers request no CPU, so it can stay.
+	submitElastic(s, "probe", 2, 2, 0, `trainer: {resources: {limits: {example.com/probe: 1}}}`)
 	s.AwaitSize("probe", 2)
-	s.Edit("probe", "{suspend: true}")
-	awaitPodNames(s, "probe")
-	time.Sleep(time.Second)
 
 	submitElastic(s, "job", 1, 30, 1)
 	awaitSettled(s, "job", 12, "cpu past its target of 0.8")
@@ -106,6 +107,7 @@ func s07NewcomersGetTheirShare(t *testing.T, s *harness.Space) {
 			assert.GreaterOrEqual(t, record.Trainers, minimum)
 		}
 	}
+	assert.NotEmpty(t, s.Job("large").Status.ScaleRecords.ScaleRecords, "the shrink is on record")
 }
 
 func s08ScatteredCores(_ *testing.T, s *harness.Space) {

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -71,15 +72,14 @@ func s14QuotaIsRaised(t *testing.T, s *harness.Space) {
 	s.Kubectl("patch", "quota/team", "-p", `{"spec":{"hard":{"requests.cpu":"1"}}}`)
 	s.AwaitReason("job", "failed quota: sized")
 
-	time.Sleep(5 * time.Second)
-	var tries []time.Time
-	for _, write := range s.OperatorWrites(t) {
-		if write.Namespace == s.Namespace && write.Resource == "pods" {
-			tries = append(tries, write.Time)
-		}
-	}
+	// The operator keeps trying, with one pod at a time and a pause between two tries.
+	var tries []sandbox.Write
+	require.Eventually(t, func() bool {
+		tries = slices.DeleteFunc(ownWrites(s), func(write sandbox.Write) bool { return write.Resource != "pods" })
+		return len(tries) >= 3
+	}, harness.Timeout, time.Second, "the operator has stopped trying")
 	for i := 1; i < len(tries); i++ {
-		assert.GreaterOrEqual(t, tries[i].Sub(tries[i-1]), time.Second)
+		assert.GreaterOrEqual(t, tries[i].Time.Sub(tries[i-1].Time), time.Second)
 	}
 	s.Kubectl("delete", "quota/sized")
 	assert.Zero(t, s.AwaitSize("job", 2).Status.Failed)
@@ -94,8 +94,8 @@ func s18NamespaceIsDeleted(t *testing.T, s *harness.Space) {
 		assert.True(c, apierrors.IsNotFound(s.API.Get(t.Context(), client.ObjectKey{Name: s.Namespace}, &corev1.Namespace{})))
 	})
 	var refused int
-	for _, write := range s.OperatorWrites(t) {
-		if write.Namespace == s.Namespace && write.Resource == "pods" && write.Code == 403 {
+	for _, write := range ownWrites(s) {
+		if write.Resource == "pods" && write.Code == 403 {
 			refused++
 		}
 	}

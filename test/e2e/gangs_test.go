@@ -34,6 +34,7 @@ const (
 // TestGangs checks what Volcano and the coscheduling plugin are given. Neither
 // runs: where pods are to be placed, the default scheduler stands in.
 func TestGangs(t *testing.T) {
+	t.Parallel()
 	cluster := harness.Start(t, sandbox.Options{Nodes: []sandbox.Node{harness.Nodes(sandbox.Hollow, 1, "cpu=32,memory=64Gi,nvidia.com/gpu=4")}})
 	s := cluster.Space(t)
 	for scheduler, want := range map[string]string{
@@ -65,7 +66,7 @@ func TestGangs(t *testing.T) {
 // TestKubernetesGangs runs under make test-gangs.
 func TestKubernetesGangs(t *testing.T) {
 	if os.Getenv("BALLAST_TEST_GANGS") == "" {
-		t.Skip("needs Kubernetes 1.37, which make test-gangs builds")
+		t.Skip("real gangs need Kubernetes 1.37: run `make test-gangs`, which builds it once, in about 11 minutes")
 	}
 	cluster := harness.Start(t, sandbox.Options{
 		Binaries: "modules", FeatureGates: "GenericWorkload=true", Nodes: []sandbox.Node{harness.Nodes(sandbox.Hollow, 3, "cpu=8,memory=64Gi,nvidia.com/gpu=1")},

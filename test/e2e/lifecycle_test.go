@@ -19,15 +19,16 @@ import (
 
 // TestLifecycle runs, on hollow nodes, all that needs no operator of its own.
 func TestLifecycle(t *testing.T) {
+	t.Parallel()
 	cluster := harness.Start(t, sandbox.Options{Nodes: []sandbox.Node{harness.Nodes(sandbox.Hollow, 4, "cpu=32,memory=256Gi,nvidia.com/gpu=8")}, Audit: true})
 	cluster.StartOperator(t, "-restartlimit=3", "-retry-delay=1s", "-autoscaler-patience=5s")
 	cluster.Together(t,
-		kubectlShowsAJob, badJobsAreRefused, editsTakeEffectOrAreRefused, typedClientsCanUpdate, publishedManifestsRun,
-		faultsThatTheSchemaCannotSee, restrictedPodSecurity,
+		kubectlShowsAJob, badJobsAreRefused, editsTakeEffectOrAreRefused, typedClientsCanUpdate,
+		oldManifestsRun, publishedManifestsRun, faultsThatTheSchemaCannotSee, restrictedPodSecurity,
 		leaderDecidesSuccess, suspendAndResume, cleanPodPolicies, deadlinesEndAJob, deletingAJobLeavesNothing, managedElsewhere,
 		s05SidecarDoesNotDecide, s09ImageCannotBePulled, s12LongNames, s17QuietJobsCostNoWrites, s19TimeToLive, s22ServersAreStopped,
 		s01DrainsSpendNoRetries, s02ScaleDownIsNoFailure, s03NodePressure, s14QuotaIsRaised, s18NamespaceIsDeleted, s23CrashLoop,
-		exitCodeRules, fixedJobFailsOrRestartsAsAWhole, pserverCrashesToItsLimit, pserverCannotPull,
+		statusIsStoredBeforeAction, exitCodeRules, fixedJobFailsOrRestartsAsAWhole, pserverCrashesToItsLimit, pserverCannotPull,
 	)
 }
 
@@ -170,8 +171,8 @@ func s17QuietJobsCostNoWrites(t *testing.T, s *harness.Space) {
 	})
 	quiet := time.Now().Add(3 * time.Second)
 	time.Sleep(18 * time.Second)
-	for _, write := range s.OperatorWrites(t) {
-		assert.False(t, write.Namespace == s.Namespace && write.Time.After(quiet), "%+v", write)
+	for _, write := range ownWrites(s) {
+		assert.False(t, write.Time.After(quiet), "%+v", write)
 	}
 }
 

@@ -62,6 +62,16 @@ func awaitSteps(s *harness.Space, dir string, size int) {
 	})
 }
 
+// requireNoStepLost checks that the ring has done each step exactly once.
+func requireNoStepLost(t *testing.T, dir string) {
+	t.Helper()
+	steps := fileLines(dir + "/steps")
+	require.NotEmpty(t, steps)
+	for i, line := range steps {
+		require.True(t, strings.HasPrefix(line, fmt.Sprint(i, " ")), "line %d is %q", i, line)
+	}
+}
+
 func s20SignalReachesTheScript(t *testing.T, s *harness.Space) {
 	for name, kind := range map[string]string{"collective": "collective", "old": "local"} {
 		dir := t.TempDir()
@@ -100,9 +110,7 @@ func drainLosesNoStep(t *testing.T, s *harness.Space) {
 
 	harness.WriteFile(t, dir+"/finish", "")
 	s.AwaitPhase("job", v1.PhaseSucceeded)
-	for i, line := range fileLines(dir + "/steps") {
-		require.True(t, strings.HasPrefix(line, fmt.Sprint(i, " ")), "line %d is %q", i, line)
-	}
+	requireNoStepLost(t, dir)
 	awaitReleased(s, "job")
 	assert.Len(t, s.Pods("job"), 3)
 }

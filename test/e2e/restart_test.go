@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -128,12 +127,12 @@ func TestOperatorRestarts(t *testing.T) {
 		s.AwaitSize("second", 2)
 		awaitPodNames(s, "first")
 
-		time.Sleep(time.Second)
-		thawed := time.Now()
+		// The audit log does not tell the two operators apart, so the new leader must be done.
+		before := awaitNoMoreWrites(s)
 		leader.Signal(syscall.SIGCONT)
 		require.Eventually(t, leader.Exited, harness.Timeout, harness.Poll)
-		for _, write := range cluster.OperatorWrites(t) {
-			assert.False(t, write.Time.After(thawed) && write.Resource != "events", "%+v", write)
+		for _, write := range cluster.OperatorWrites(t)[before:] {
+			assert.Equal(t, "events", write.Resource, "%+v", write)
 		}
 	})
 

@@ -24,6 +24,7 @@ import (
 )
 
 func TestSchedules(t *testing.T) {
+	t.Parallel()
 	cluster := harness.Start(t, sandbox.Options{Nodes: []sandbox.Node{harness.Nodes(sandbox.Hollow, 2, "cpu=32,memory=64Gi")}})
 	operator := cluster.StartOperator(t)
 	cluster.Together(t, s16ScheduleIsEdited, forbidSkipsAndExplains, replaceKeepsOneRun, historyIsBounded,

@@ -14,6 +14,7 @@ import (
 )
 
 func TestSimulateFromClusterForetellsWhatASettingDoes(t *testing.T) {
+	t.Parallel()
 	cluster := harness.Start(t, sandbox.Options{Nodes: []sandbox.Node{harness.Nodes(sandbox.Hollow, 2, "cpu=10,memory=64Gi")}})
 	s := cluster.Space(t)
 	s.Kubectl("create", "configmap", "settings", "--from-literal=maxLoad=0.8")

@@ -27,6 +27,7 @@ import (
 // TestWebhook has the API server call a replica that does not lead. It uses the
 // chart's configuration, but with a URL, since the sandbox has no cluster IPs.
 func TestWebhook(t *testing.T) {
+	t.Parallel()
 	const values = "webhook: {enabled: true, enforceQuota: true, failurePolicy: Fail, timeoutSeconds: 30}"
 	cluster := harness.Start(t, sandbox.Options{Nodes: []sandbox.Node{harness.Nodes(sandbox.Hollow, 1, "cpu=32,memory=64Gi")}})
 	cluster.UseChart(t, values)
