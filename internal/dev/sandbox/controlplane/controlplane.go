@@ -13,6 +13,7 @@ import (
 	"runtime"
 	"strconv"
 	"sync"
+	"syscall"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -102,6 +103,18 @@ func (c *ControlPlane) KillComponent(name Component) {
 		p.Kill()
 		delete(c.running, name)
 	}
+}
+
+// FreezeComponent stops a component's process where it is, until thaw is called.
+func (c *ControlPlane) FreezeComponent(name Component) (thaw func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	p := c.running[name]
+	if p == nil {
+		return func() {}
+	}
+	p.Signal(syscall.SIGSTOP)
+	return func() { p.Signal(syscall.SIGCONT) }
 }
 
 // RestartComponent kills a component and starts it again in place.
