@@ -2,15 +2,18 @@ package chaos
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -24,7 +27,7 @@ import (
 var (
 	seeds    = flag.String("seeds", "1", "the seeds to run, with spaces between them")
 	duration = flag.Duration("duration", time.Minute, "how long the faults of each seed last")
-	keep     = flag.String("keep", "", "a folder in which to keep each seed's logs, the audit log among them")
+	keep     = flag.String("keep", "", "a folder in which to keep each seed's logs, the audit log among them; otherwise only those of a failed seed are kept")
 )
 
 // The pool holds the trainers of hollow jobs, at one CPU each.
@@ -40,6 +43,8 @@ type run struct {
 	seed uint64
 	// fragile holds the nodes that may be lost or drained.
 	fragile []string
+	// dir holds the logs, and all else that the run writes.
+	dir string
 	// rings holds a working directory for each collective job.
 	rings string
 
@@ -52,23 +57,47 @@ type run struct {
 	checked counts
 	// Faults of the leader take turns, and so do those of the control plane.
 	leaderTurn, controlPlaneTurn sync.Mutex
-	violations                   sync.Map
+	// violations names each rule that was broken and its subject, and reported keeps
+	// one from being told twice.
+	violations counts
+	reported   sync.Map
+	// denials counts, by the API server's message, the operators' requests that it denied.
+	denials counts
 }
 
+// TestChaos runs each seed on a cluster of its own, as many at once as -parallel allows.
 func TestChaos(t *testing.T) {
-	var total counts
+	var faults, violations counts
+	var results sync.Map
+	began := time.Now()
+	t.Logf("seeds: %s", *seeds)
+	t.Cleanup(func() {
+		t.Logf("faults of all seeds: %s", &faults)
+		t.Logf("violations of all seeds: %s", &violations)
+		for _, text := range strings.Fields(*seeds) {
+			result, _ := results.Load(text)
+			t.Logf("seed %s: %v", text, result)
+		}
+		t.Logf("the seeds took %s, and %s of CPU time", time.Since(began).Round(time.Second), cpuTime().Round(time.Second))
+	})
 	for _, text := range strings.Fields(*seeds) {
 		seed, err := strconv.ParseUint(text, 10, 64)
 		require.NoError(t, err, "-seeds")
 		t.Run("seed "+text, func(t *testing.T) {
-			r := start(t, seed)
+			t.Parallel()
+			r := &run{t: t, seed: seed}
+			// This cleanup runs last, when the checks of the others have run too.
+			t.Cleanup(func() {
+				faults.merge(&r.faults)
+				violations.merge(&r.violations)
+				results.Store(text, r.conclude())
+			})
+			r.start()
 			idle := r.warmUp()
 			r.disturb()
 			t.Logf("faults: %s", &r.faults)
-			for kind, count := range r.faults.all() {
-				total.add(kind, count)
-			}
 			defer func() { t.Logf("checked: %s", &r.checked) }()
+			defer r.checkDenials()
 			defer r.checkLeaders()
 			defer r.checkRanks()
 			defer r.checkMaximums()
@@ -76,10 +105,31 @@ func TestChaos(t *testing.T) {
 			r.awaitNothingLeft(idle)
 		})
 	}
-	t.Logf("faults of all seeds: %s", &total)
 }
 
-func start(t *testing.T, seed uint64) *run {
+// conclude returns the seed's result in a line. The logs of a seed that failed are kept.
+func (r *run) conclude() string {
+	if r.t.Failed() {
+		return fmt.Sprintf("FAILED, with %d faults; its logs are in %s", r.faults.total(), r.dir)
+	}
+	if *keep == "" {
+		assert.NoError(r.t, os.RemoveAll(r.dir))
+	}
+	return fmt.Sprintf("passed, with %d faults", r.faults.total())
+}
+
+// cpuTime returns the CPU time of this process, and of its descendants that have ended.
+func cpuTime() (total time.Duration) {
+	for _, who := range []int{syscall.RUSAGE_SELF, syscall.RUSAGE_CHILDREN} {
+		var usage syscall.Rusage
+		if syscall.Getrusage(who, &usage) == nil {
+			total += time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+		}
+	}
+	return total
+}
+
+func (r *run) start() {
 	pool := harness.Nodes(sandbox.Hollow, poolNodes, fmt.Sprint("cpu=", nodeCPUs))
 	pool.Labels = map[string]string{"use": "pool"}
 	options := sandbox.Options{
@@ -90,17 +140,23 @@ func start(t *testing.T, seed uint64) *run {
 		Audit: true, NoMetrics: true, NodeMonitorGracePeriod: 8 * time.Second,
 		Flags: map[sandbox.Component][]string{sandbox.APIServer: {"--default-unreachable-toleration-seconds=2"}},
 	}
-	if *keep != "" {
-		options.Dir = filepath.Join(*keep, fmt.Sprint("seed-", seed))
-	}
-	r := &run{t: t, seed: seed, rings: t.TempDir()}
-	r.Cluster = harness.Start(t, options)
 	var err error
-	r.fragile, err = r.AddNodes(t.Context(), pool, sandbox.Node{Kind: sandbox.Process, Count: 2, Labels: map[string]string{"use": "rings"}})
-	require.NoError(t, err)
+	if *keep != "" {
+		r.dir = filepath.Join(*keep, fmt.Sprint("seed-", r.seed))
+		require.NoError(r.t, os.MkdirAll(r.dir, 0o700))
+	} else {
+		r.dir, err = os.MkdirTemp("", fmt.Sprintf("ballast-chaos-%d-", r.seed))
+		require.NoError(r.t, err)
+	}
+	r.rings, err = os.MkdirTemp(r.dir, "rings-")
+	require.NoError(r.t, err)
+	options.Dir = filepath.Join(r.dir, "sandbox")
+	r.Cluster = harness.Start(r.t, options)
+	ringNodes := sandbox.Node{Kind: sandbox.Process, Count: 2, Labels: map[string]string{"use": "rings"}}
+	r.fragile, err = r.AddNodes(r.t.Context(), pool, ringNodes)
+	require.NoError(r.t, err)
 	r.startReplicas()
 	r.startMirror()
-	return r
 }
 
 // activity is something that happens again and again.
@@ -167,10 +223,20 @@ func (r *run) fault(name string, every time.Duration, try func(*rand.Rand) bool)
 	}}
 }
 
-// violate fails the test, once for each rule and subject.
+// violate fails the test, once for each rule and subject. The message also goes into
+// the seed's folder, so that it outlasts the terminal.
 func (r *run) violate(rule, subject, format string, args ...any) {
-	if _, known := r.violations.LoadOrStore([2]string{rule, subject}, true); !known {
-		r.t.Errorf("%s: %s: %s: %s", time.Now().Format("15:04:05.000"), rule, subject, fmt.Sprintf(format, args...))
+	name := fmt.Sprintf("seed %d: %s: %s", r.seed, rule, subject)
+	if _, known := r.reported.LoadOrStore(name, true); known {
+		return
+	}
+	r.violations.add(name, 1)
+	message := fmt.Sprintf("%s: %s: %s", time.Now().Format("15:04:05.000"), name, fmt.Sprintf(format, args...))
+	r.t.Error(message)
+	file, err := os.OpenFile(filepath.Join(r.dir, "violations"), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
+	if assert.NoError(r.t, err) {
+		_, err = fmt.Fprintln(file, message)
+		assert.NoError(r.t, errors.Join(err, file.Close()))
 	}
 }
 
@@ -207,11 +273,24 @@ func (c *counts) all() map[string]int {
 	return maps.Clone(c.kinds)
 }
 
-func (c *counts) String() string {
-	kinds, lines, total := c.all(), "", 0
-	for _, kind := range slices.Sorted(maps.Keys(kinds)) {
-		lines += fmt.Sprintf("\n%6d  %s", kinds[kind], kind)
-		total += kinds[kind]
+func (c *counts) merge(other *counts) {
+	for kind, count := range other.all() {
+		c.add(kind, count)
 	}
-	return fmt.Sprint(total, lines)
+}
+
+func (c *counts) total() (total int) {
+	for _, count := range c.all() {
+		total += count
+	}
+	return total
+}
+
+func (c *counts) String() string {
+	kinds := c.all()
+	lines := []string{strconv.Itoa(c.total())}
+	for _, kind := range slices.Sorted(maps.Keys(kinds)) {
+		lines = append(lines, fmt.Sprintf("%6d  %s", kinds[kind], kind))
+	}
+	return strings.Join(lines, "\n")
 }

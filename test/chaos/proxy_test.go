@@ -1,6 +1,8 @@
 package chaos
 
 import (
+	"bytes"
+	"errors"
 	"io"
 	"log"
 	"net/http"
@@ -14,11 +16,14 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 )
 
-// proxy stands between one operator and the API server, to which it gives the
-// operator a user name of its own.
+// proxy stands between one operator and the API server, which it calls as the
+// chart's service account. All replicas share that account, so the proxy adds its
+// replica's name to the user agent, which the audit log keeps.
 type proxy struct {
 	*httptest.Server
 	forward http.Handler
@@ -37,9 +42,8 @@ type trick struct {
 }
 
 // startProxy returns a proxy that calls renewed when its operator has written the Lease.
-func (r *run) startProxy(user string, renewed func()) *proxy {
-	config, err := r.ConfigFor(user)
-	require.NoError(r.t, err)
+func (r *run) startProxy(name string, renewed func()) *proxy {
+	config := r.OperatorConfig(r.t)
 	transport, err := rest.TransportFor(config)
 	require.NoError(r.t, err)
 	target, err := url.Parse(config.Host)
@@ -47,10 +51,16 @@ func (r *run) startProxy(user string, renewed func()) *proxy {
 
 	p, quiet := &proxy{stalls: map[string]time.Time{}}, log.New(io.Discard, "", 0)
 	p.forward = &httputil.ReverseProxy{
-		Rewrite:   func(request *httputil.ProxyRequest) { request.SetURL(target) },
+		Rewrite: func(request *httputil.ProxyRequest) {
+			request.SetURL(target)
+			request.Out.Header.Set("User-Agent", request.In.UserAgent()+" "+name)
+		},
 		Transport: transport, FlushInterval: -1, ErrorLog: quiet,
 		ErrorHandler: func(http.ResponseWriter, *http.Request, error) { panic(http.ErrAbortHandler) },
 		ModifyResponse: func(response *http.Response) error {
+			if response.StatusCode == http.StatusForbidden {
+				return r.noteDenial(response)
+			}
 			if at := response.Request.URL; at.Query().Get("watch") == "true" {
 				response.Body = stallingBody{response.Body, p, path.Base(at.Path)}
 			} else if onLease(response.Request) && response.Request.Method != http.MethodGet && response.StatusCode < 300 {
@@ -63,6 +73,21 @@ func (r *run) startProxy(user string, renewed func()) *proxy {
 	p.TLS, p.EnableHTTP2, p.Config.ErrorLog = r.ServerTLS(), true, quiet
 	p.StartTLS()
 	return p
+}
+
+// noteDenial keeps the message of a refusal, and leaves the response as it was.
+func (r *run) noteDenial(response *http.Response) error {
+	body, err := io.ReadAll(response.Body)
+	if err := errors.Join(err, response.Body.Close()); err != nil {
+		return err
+	}
+	response.Body = io.NopCloser(bytes.NewReader(body))
+	status := &metav1.Status{}
+	if _, _, err := scheme.Codecs.UniversalDeserializer().Decode(body, nil, status); err != nil {
+		status.Message = string(body)
+	}
+	r.denials.add(status.Message, 1)
+	return nil
 }
 
 func onLease(request *http.Request) bool { return strings.Contains(request.URL.Path, "/leases") }

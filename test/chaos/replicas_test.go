@@ -1,8 +1,6 @@
 package chaos
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -12,13 +10,10 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/ballast/ballast/internal/dev/sandbox"
 	"github.com/ballast/ballast/test/harness"
 )
-
-const userPrefix = "operator-"
 
 // replica is one run of an operator's process.
 type replica struct {
@@ -69,7 +64,8 @@ func (r *run) launch() *replica {
 	r.replicas.mu.Lock()
 	defer r.replicas.mu.Unlock()
 	next := &replica{pprof: harness.FreeAddress(r.t)}
-	next.proxy = r.startProxy(fmt.Sprint(userPrefix, len(r.replicas.all)), func() { r.replicas.renewed(next) })
+	next.proxy = r.startProxy(fmt.Sprint("replica-", len(r.replicas.all)), func() { r.replicas.renewed(next) })
+	// This kubeconfig only gets the operator into the proxy, which has its own credentials.
 	next.Operator = r.LaunchOperator(r.t,
 		"-kubeconfig", r.Kubeconfig(), "-master", next.proxy.URL, "-pprof-bind-address", next.pprof,
 		"-leader-elect", "-leader-elect-lease-duration=4s", "-leader-elect-renew-deadline=3s", "-leader-elect-retry-period=400ms",
@@ -125,22 +121,6 @@ func (r *run) harshFaults() []activity {
 			return leader != nil
 		}
 	}
-	restart := func(component sandbox.Component) func(*rand.Rand) bool {
-		return func(*rand.Rand) bool {
-			r.controlPlaneTurn.Lock()
-			defer r.controlPlaneTurn.Unlock()
-			// An API server can serve for a minute before it calls itself ready.
-			ctx, cancel := context.WithTimeout(context.Background(), time.Second)
-			defer cancel()
-			if err := r.RestartComponent(ctx, component); !errors.Is(err, context.DeadlineExceeded) {
-				assert.NoError(r.t, err)
-			}
-			assert.Eventually(r.t, func() bool {
-				return r.API.Get(context.Background(), client.ObjectKey{Name: home}, namespace(home)) == nil
-			}, harness.Timeout, 2*harness.Poll, "%s does not come back", component)
-			return true
-		}
-	}
 	return []activity{
 		r.fault("leader killed", 25*time.Second, onLeader(func(leader *replica, _ *rand.Rand) { leader.Kill() })),
 		r.fault("leader frozen past its lease", 25*time.Second, onLeader(func(leader *replica, random *rand.Rand) {
@@ -150,8 +130,8 @@ func (r *run) harshFaults() []activity {
 			time.Sleep(between(random, 0, 2*time.Second))
 			leader.Signal(syscall.SIGCONT)
 		})),
-		r.fault("API server restarted", 2*time.Minute, restart(sandbox.APIServer)),
-		r.fault("etcd restarted", 2*time.Minute, restart(sandbox.Etcd)),
+		r.fault("API server restarted", 2*time.Minute, r.restartAPIServer),
+		r.fault("etcd restarted", 2*time.Minute, r.restartEtcd),
 	}
 }
 
@@ -161,23 +141,39 @@ func (r *run) checkLeaders() {
 	assert.NoError(r.t, err)
 	writes = slices.DeleteFunc(writes, func(w sandbox.Write) bool {
 		// Any replica may install the CRD and make the key.
-		return !strings.HasPrefix(w.User, userPrefix) || w.Code >= 300 || w.Resource == "customresourcedefinitions" || w.Resource == "secrets"
+		return w.User != harness.OperatorUser || w.Code >= 300 || w.Resource == "customresourcedefinitions" || w.Resource == "secrets"
 	})
+	assert.NotEmpty(r.t, writes, "the chart's account wrote nothing")
 	slices.SortStableFunc(writes, func(a, b sandbox.Write) int { return a.Time.Compare(b.Time) })
-	var taken sandbox.Write
+	var leader string
+	var since time.Time
 	// An operator exits when its term ends, so it has only one.
 	led := map[string]bool{}
 	for _, write := range writes {
+		// The proxy has put the replica's name last.
+		replica := write.UserAgent[strings.LastIndex(write.UserAgent, " ")+1:]
 		switch {
-		case write.User == taken.User:
-		case write.Resource == "leases" && !led[write.User]:
-			taken, led[write.User] = write, true
+		case replica == leader:
+		case write.Resource == "leases" && !led[replica]:
+			leader, since = replica, write.Time
+			led[replica] = true
 			r.checked.add("terms of leaders", 1)
 		default:
-			r.violate("a deposed leader changes nothing", write.User, "%+v, after %s took the Lease at %s", write, taken.User, taken.Time)
+			r.violate("a deposed leader changes nothing", replica, "%+v, after %s took the Lease at %s", write, leader, since)
 		}
 		if write.Resource != "leases" {
 			r.checked.add("writes of operators", 1)
+		}
+	}
+}
+
+// checkDenials looks at every request of an operator that the API server forbade.
+func (r *run) checkDenials() {
+	for message, count := range r.denials.all() {
+		r.checked.add("forbidden requests of operators", count)
+		// Nobody may create anything in a namespace that is being deleted.
+		if !strings.Contains(message, "because it is being terminated") && !r.GrantedAfterAll(r.t, message) {
+			r.violate("the chart grants all that an operator asks for", message, "denied %d times", count)
 		}
 	}
 }

@@ -14,10 +14,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-const operatorUser = "system:serviceaccount:" + ReleaseNamespace + ":" + ReleaseName
+// OperatorUser is the user name of the chart's service account.
+const OperatorUser = "system:serviceaccount:" + ReleaseNamespace + ":" + ReleaseName
 
 // identity is what the chart gives to a cluster's operators.
 type identity struct {
@@ -61,6 +64,14 @@ func (c *Cluster) applyChart(t testing.TB, values string) {
 	c.identity.flags = append(args, "-incluster=false", "-kubeconfig", kubeconfig)
 }
 
+// OperatorConfig returns a client configuration with the chart's service account.
+func (c *Cluster) OperatorConfig(t testing.TB) *rest.Config {
+	t.Helper()
+	config, err := clientcmd.BuildConfigFromFlags("", lastValue(c.chartFlags(t, nil), "kubeconfig"))
+	require.NoError(t, err)
+	return config
+}
+
 // awaitRight waits for the API server's authorizer, which reads from a cache.
 func (c *Cluster) awaitRight(t testing.TB, namespace string, rule rbacv1.PolicyRule) {
 	t.Helper()
@@ -70,7 +81,7 @@ func (c *Cluster) awaitRight(t testing.TB, namespace string, rule rbacv1.PolicyR
 		attributes.Name = rule.ResourceNames[0]
 	}
 	require.Eventually(t, func() bool {
-		review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{User: operatorUser, ResourceAttributes: attributes}}
+		review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{User: OperatorUser, ResourceAttributes: attributes}}
 		return c.API.Create(t.Context(), review) == nil && review.Status.Allowed
 	}, Timeout, Poll/4, "the operator has no right to %v", attributes)
 }
@@ -131,7 +142,32 @@ func (c *Cluster) extendRights(t testing.TB, resource, namespace, name string) {
 	c.awaitRight(t, namespace, role.Rules[len(role.Rules)-1])
 }
 
-var denial = regexp.MustCompile(operatorUser + `" cannot (\w+) resource "([^"]+)" in API group "([^"]*)"`)
+var denial = regexp.MustCompile(OperatorUser + `" cannot (\w+) resource "([^"]+)" in API group "([^"]*)"`)
+
+var (
+	resourceDenial = regexp.MustCompile(`^(?:\S+ "([^"]*)")?.*` + denial.String() + `(?: in the namespace "([^"]+)")?`)
+	pathDenial     = regexp.MustCompile(OperatorUser + `" cannot (\w+) path "([^"]+)"`)
+)
+
+// GrantedAfterAll reports whether the message of a refusal names a right that the
+// operator does have. An API server that has just restarted refuses everything
+// until it has read the roles.
+func (c *Cluster) GrantedAfterAll(t testing.TB, message string) bool {
+	t.Helper()
+	review := &authorizationv1.SubjectAccessReview{}
+	review.Spec.User, review.Spec.Groups = OperatorUser, []string{"system:authenticated"}
+	if match := resourceDenial.FindStringSubmatch(message); match != nil {
+		resource, subresource, _ := strings.Cut(match[3], "/")
+		review.Spec.ResourceAttributes = &authorizationv1.ResourceAttributes{
+			Name: match[1], Verb: match[2], Resource: resource, Subresource: subresource, Group: match[4], Namespace: match[5],
+		}
+	} else if match := pathDenial.FindStringSubmatch(message); match != nil {
+		review.Spec.NonResourceAttributes = &authorizationv1.NonResourceAttributes{Verb: match[1], Path: match[2]}
+	} else {
+		return false
+	}
+	return assert.NoError(t, c.API.Create(t.Context(), review)) && review.Status.Allowed
+}
 
 // checkRights fails a test whose operator was refused something that it gets by
 // without, such as an event. What the chart does grant is let pass, since an API
