@@ -2,20 +2,22 @@ package autoscaler
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
-	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/events"
 	metricsv1beta1 "k8s.io/metrics/pkg/client/clientset/versioned/typed/metrics/v1beta1"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
+	"github.com/ballast/ballast/internal/autoscale/batch"
 	"github.com/ballast/ballast/internal/autoscale/ledger"
 	v1 "github.com/ballast/ballast/pkg/apis/paddlepaddle/v1"
 )
@@ -25,7 +27,7 @@ import (
 // +kubebuilder:rbac:groups=metrics.k8s.io,resources=pods;nodes,verbs=list
 // +kubebuilder:rbac:groups=events.k8s.io,resources=events,verbs=create;patch
 
-// Autoscaler watches a cluster and grants trainers while its manager leads.
+// Autoscaler watches a cluster, and grants trainers while its manager leads.
 type Autoscaler struct {
 	options  Options
 	client   kubernetes.Interface
@@ -35,23 +37,27 @@ type Autoscaler struct {
 	log      logr.Logger
 	onChange []func(types.NamespacedName)
 
-	inbox inbox
-	last  atomic.Pointer[published]
+	inbox *inbox
+	// elected is closed once this replica leads, and synced once it has read the
+	// cluster, the jobs and the settings.
+	elected <-chan struct{}
+	synced  chan struct{}
+	latest  atomic.Pointer[published]
 }
 
-// published is the result of a pass, for other goroutines to read.
-type published struct {
-	view *View
-	// index finds a job in the view.
-	index map[types.UID]int
-}
-
-var _ Grants = (*Autoscaler)(nil)
+var (
+	_ Grants         = (*Autoscaler)(nil)
+	_ ReportReceiver = (*Autoscaler)(nil)
+)
 
 // New makes an autoscaler and adds it to a manager, whose scheme must hold
 // TrainingJobs.
 func New(mgr manager.Manager, options Options) (*Autoscaler, error) {
-	if err := options.Settings.Validate(); err != nil {
+	if mgr == nil {
+		return nil, errors.New("autoscaler.New: the manager is nil")
+	}
+	options, err := options.complete()
+	if err != nil {
 		return nil, err
 	}
 	config := rest.CopyConfig(mgr.GetConfig())
@@ -66,53 +72,90 @@ func New(mgr manager.Manager, options Options) (*Autoscaler, error) {
 		return nil, err
 	}
 	a := &Autoscaler{
-		options: options, client: client, metrics: metrics, cache: mgr.GetCache(),
-		recorder: mgr.GetEventRecorder("ballast-autoscaler"), log: mgr.GetLogger().WithName("autoscaler"),
-		inbox: inbox{ring: make(chan struct{}, 1)},
+		options:  options,
+		client:   client,
+		metrics:  metrics,
+		cache:    mgr.GetCache(),
+		recorder: mgr.GetEventRecorder("ballast-autoscaler"),
+		log:      mgr.GetLogger().WithName("autoscaler"),
+		inbox:    newInbox(),
+		elected:  mgr.Elected(),
+		synced:   make(chan struct{}),
 	}
-	// A runnable that does not say otherwise runs on the leader alone.
-	return a, mgr.Add(manager.RunnableFunc(a.run))
+	return a, mgr.Add(onEveryReplica{a.run})
 }
 
-// run grants nothing until it has read the whole cluster.
-func (a *Autoscaler) run(ctx context.Context) error {
-	var running sync.WaitGroup
-	defer running.Wait()
-	defer a.last.Store(nil)
+// onEveryReplica is a runnable that the manager starts without waiting to lead.
+type onEveryReplica struct{ manager.RunnableFunc }
 
+func (onEveryReplica) NeedLeaderElection() bool { return false }
+
+// run watches from the start, so that a standby can plan the moment it leads. It
+// begins to grant once it both leads and has read everything. A manager that loses
+// its Lease stops, which ends ctx.
+func (a *Autoscaler) run(ctx context.Context) error {
 	jobsRead, err := a.watchJobs(ctx)
+	if ctx.Err() != nil {
+		return nil
+	}
 	if err != nil {
-		if ctx.Err() != nil {
-			return nil
-		}
 		return err
 	}
-	s := newState(a.options, ledger.New(a.inbox.wake))
-	s.growthDelay = growthDelay
+	var running sync.WaitGroup
+	defer running.Wait()
+
+	cluster := ledger.New(a.inbox.clusterChanged)
 	clusterRead := make(chan struct{})
-	running.Go(func() { s.ledger.Watch(ctx, a.client, clusterRead) })
-	running.Go(func() { a.pollUsage(ctx) })
-	read := []toolscache.InformerSynced{jobsRead}
+	running.Go(func() { cluster.Watch(ctx, a.client, clusterRead) })
+	read := []<-chan struct{}{jobsRead, clusterRead}
 	if a.options.ConfigMap.Name != "" {
 		settings := a.settingsInformer()
 		running.Go(func() { settings.RunWithContext(ctx) })
-		read = append(read, settings.HasSynced)
+		read = append(read, settings.HasSyncedChecker().Done())
 	}
-	select {
-	case <-clusterRead:
-	case <-ctx.Done():
+
+	lead := make(chan struct{})
+	running.Go(func() { a.loop(ctx, newState(a.options, cluster), lead) })
+	if !awaitAll(ctx, read...) {
+		return nil
 	}
-	if toolscache.WaitForCacheSync(ctx.Done(), read...) {
-		a.loop(ctx, s)
+	close(a.synced)
+	if !awaitAll(ctx, a.elected) {
+		return nil
 	}
+	close(lead)
+	a.pollUsage(ctx)
 	return nil
+}
+
+// awaitAll waits until all channels are closed. It returns false if ctx ends first.
+func awaitAll(ctx context.Context, channels ...<-chan struct{}) bool {
+	for _, channel := range channels {
+		select {
+		case <-channel:
+		case <-ctx.Done():
+			return false
+		}
+	}
+	return true
+}
+
+// HasSynced reports whether the autoscaler has read the cluster, the jobs and the
+// settings, so that it plans as soon as it leads. It suits a readiness check.
+func (a *Autoscaler) HasSynced() bool {
+	select {
+	case <-a.synced:
+		return true
+	default:
+		return false
+	}
 }
 
 // Grant implements Grants.
 func (a *Autoscaler) Grant(job types.UID) (Grant, bool) {
-	if last := a.last.Load(); last != nil {
-		if i, ok := last.index[job]; ok {
-			return last.view.Jobs[i].Grant, true
+	if latest := a.latest.Load(); latest != nil {
+		if i, ok := latest.index[job]; ok {
+			return latest.view.Jobs[i].Grant, true
 		}
 	}
 	return Grant{}, false
@@ -126,14 +169,20 @@ func (a *Autoscaler) OnChange(notify func(job types.NamespacedName)) {
 // Observe implements Grants.
 func (a *Autoscaler) Observe(job types.UID, progress v1.Progress) {
 	own := progress.DeepCopy()
-	a.post(false, func(s *state) bool { return s.jobs[job] != nil && s.jobs[job].learn(own) })
+	a.inbox.post(func(s *state) batch.Urgency { return s.observe(job, own) })
+}
+
+// Report implements ReportReceiver.
+func (a *Autoscaler) Report(job types.UID, report Report) {
+	now := time.Now()
+	a.inbox.post(func(s *state) batch.Urgency { return s.setReport(job, report, now) })
 }
 
 // View returns the latest pass. It is nil on a replica that does not lead, and
 // until the cluster has been read.
 func (a *Autoscaler) View() *View {
-	if last := a.last.Load(); last != nil {
-		return last.view
+	if latest := a.latest.Load(); latest != nil {
+		return latest.view
 	}
 	return nil
 }

@@ -27,7 +27,7 @@ type Grant struct {
 	// Cause is why Trainers last changed: what a record of the resize should say.
 	Cause Cause
 	// Release names the trainer pods that must go. If the job still has too many,
-	// the controller removes pending trainers first, then the newest.
+	// the controller removes those that do not train first, then the newest.
 	Release []string
 	// Placement, if set, is required of the nodes of new trainers.
 	Placement *corev1.NodeSelector
@@ -49,6 +49,7 @@ type Grants interface {
 	// with each job whose grant has changed. The function does not block.
 	OnChange(func(job types.NamespacedName))
 	// Observe passes on progress that is newer than the job's status. It is called
-	// every few seconds for each job that reports any.
+	// every few seconds for each job that reports any, unless the Grants is also a
+	// ReportReceiver.
 	Observe(job types.UID, progress v1.Progress)
 }

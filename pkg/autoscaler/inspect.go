@@ -2,6 +2,7 @@ package autoscaler
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -14,18 +15,42 @@ import (
 // Inspect lists the cluster once and returns what an autoscaler with these
 // options would grant the jobs now. It changes nothing, and does not read the
 // options' ConfigMap: see Settings.With. It cannot know what a running
-// autoscaler has learned from failed attempts and from usage; each job's status
+// autoscaler has learned from failed tries and from usage; each job's status
 // has that.
 func Inspect(ctx context.Context, client kubernetes.Interface, jobs []v1.TrainingJob, options Options) (*View, error) {
-	if err := options.Settings.Validate(); err != nil {
+	views, err := InspectEach(ctx, client, jobs, []Options{options})
+	if err != nil {
 		return nil, err
 	}
-	s := newState(options, ledger.New(func(bool) {}))
-	if err := s.ledger.List(ctx, client); err != nil {
+	return views[0], nil
+}
+
+// InspectEach is Inspect for several options, and returns a view for each. It lists
+// the cluster only once, so the views differ by their options alone.
+func InspectEach(ctx context.Context, client kubernetes.Interface, jobs []v1.TrainingJob, options []Options) ([]*View, error) {
+	if client == nil || client == (*kubernetes.Clientset)(nil) {
+		return nil, errors.New("autoscaler.Inspect: the client is nil")
+	}
+	cluster := ledger.New(func(bool) {})
+	states := make([]*state, len(options))
+	for i := range options {
+		complete, err := options[i].complete()
+		if err != nil {
+			return nil, err
+		}
+		states[i] = newState(complete, cluster)
+	}
+	if err := cluster.List(ctx, client); err != nil {
 		return nil, fmt.Errorf("reading the cluster: %w", err)
 	}
-	for i := range jobs {
-		s.setJob(jobs[i].UID, &jobs[i])
+
+	now := time.Now()
+	views := make([]*View, len(states))
+	for i, s := range states {
+		for k := range jobs {
+			s.setJob(&jobs[k])
+		}
+		views[i] = s.pass(now).view
 	}
-	return s.pass(time.Now()).view, nil
+	return views, nil
 }

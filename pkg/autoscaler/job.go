@@ -1,130 +1,130 @@
 package autoscaler
 
 import (
+	"slices"
 	"time"
 
-	"github.com/ballast/ballast/internal/autoscale/ledger"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/ballast/ballast/internal/autoscale/batch"
+	"github.com/ballast/ballast/internal/autoscale/jobpods"
 	"github.com/ballast/ballast/internal/autoscale/planner"
+	"github.com/ballast/ballast/internal/autoscale/reasons"
 	"github.com/ballast/ballast/internal/autoscale/sharing"
 	"github.com/ballast/ballast/internal/autoscale/speedup"
-	"github.com/ballast/ballast/internal/job/podspec"
+	"github.com/ballast/ballast/internal/autoscale/timers"
 	v1 "github.com/ballast/ballast/pkg/apis/paddlepaddle/v1"
 )
 
-// job is what the autoscaler remembers of an active job.
+// job is what the autoscaler has been told about a job, and what it remembers of it.
 type job struct {
+	// object is read for its metadata and spec. The report takes the place of its status.
 	object *v1.TrainingJob
-	needs  *needs
+	report Report
+	// reported says that the report came from the controller, and was not restored.
+	reported bool
+	// training is report.Training as a set.
+	training sets.Set[string]
+
+	jobMemory
+}
+
+// jobMemory is what the autoscaler works out about a job. It is dropped when the job
+// stops being active, so a job that is resumed starts afresh.
+type jobMemory struct {
+	// needs is nil until the job's first pass.
+	needs      *jobpods.Needs
+	scheduling jobpods.Scheduling
+
 	belief sharing.Belief
-	// lessons counts the changes to the belief.
-	lessons int
-	// idlePolls counts the latest readings of usage that found its trainers idle.
-	idlePolls int
+	// beliefRevision counts the changes to the belief.
+	beliefRevision int
+	// observed says that Observe has brought progress, which is newer than the status.
+	observed bool
+	// idleReadings counts the latest readings of usage that found its trainers idle.
+	idleReadings int
 
-	grant Grant
-	// granted is false until the job's first pass.
+	// granted says that the job has a grant. It has none before its first pass, nor
+	// while it is invalid.
 	granted bool
-	// limit is what the grant's reason was made from.
+	grant   Grant
+	// why is the grant's Reason and Message in typed form, and limit is what limited
+	// the job in the plan that gave them.
+	why   reasons.Why
 	limit planner.LimitKind
-	// wanted is the size that the latest plan aims at.
-	wanted  int
+	// desired is the size that the latest plan aims at.
+	desired int
+	// resized is when the grant's size last changed.
 	resized time.Time
-	attempt attempt
-	// growing, deferred and reworded time a wish to grow, a wait for pods that
-	// are leaving, and a change of reason alone.
-	growing, deferred, reworded stopwatch
 
-	// roster is rebuilt by each pass, in the same memory.
-	roster roster
+	// wantsToGrow runs while growth that could be granted is held back.
+	wantsToGrow timers.Stopwatch
+	// awaitsRoom runs while growth waits for pods that are leaving.
+	awaitsRoom timers.Stopwatch
+	// hasNewReason runs while a new reason is kept out of the grant.
+	hasNewReason timers.Stopwatch
 }
 
-// learn reports whether progress has changed what the policy is told.
-func (j *job) learn(progress *v1.Progress) bool {
+// active reports whether the job may have a grant.
+func (j *job) active() bool {
+	if j.object == nil || j.object.DeletionTimestamp != nil {
+		return false
+	}
+	return !j.object.Spec.Suspend && !j.object.Spec.ManagedElsewhere() && !j.report.Ended
+}
+
+// update takes in the job's latest version and report, which are mostly the same as
+// before. It returns how soon the difference calls for a pass.
+func (j *job) update(object *v1.TrainingJob, latest Report) batch.Urgency {
+	wasActive := j.active()
+	urgency := urgencyOf(&j.report, &latest)
+	if !wasActive || j.object.Generation != object.Generation {
+		urgency = batch.Urgent
+	}
+	if !slices.Equal(j.report.Training, latest.Training) {
+		j.training = sets.New(latest.Training...)
+	}
+	j.object = object
+	j.report = latest
+
+	if !j.active() {
+		j.jobMemory = jobMemory{}
+		if wasActive {
+			return batch.Urgent
+		}
+		return batch.None
+	}
+	if j.reported || !j.observed {
+		urgency = max(urgency, j.learn(latest.Progress))
+	}
+	return urgency
+}
+
+// urgencyOf returns how soon the difference between two reports of an active job calls
+// for a pass. Size and Started never do, since they count only in a job's first pass.
+func urgencyOf(old, latest *Report) batch.Urgency {
+	switch {
+	case old.Held != latest.Held, !old.RetryTime.Equal(latest.RetryTime), !slices.Equal(old.Succeeded, latest.Succeeded):
+		return batch.Urgent
+	case !slices.Equal(old.Training, latest.Training):
+		return batch.Routine
+	}
+	return batch.None
+}
+
+// learn takes in progress, which calls for a pass only if it changes what the sharing
+// policy is told.
+func (j *job) learn(progress *v1.Progress) batch.Urgency {
 	if progress == nil {
-		return false
+		return batch.None
 	}
-	report := sharing.Report{Done: float64(progress.Done), Total: float64(progress.Total), Pause: progress.PauseSeconds}
-	for _, s := range progress.Speeds {
-		report.Samples = append(report.Samples, speedup.Sample{Trainers: int(s.Trainers), Rate: s.Speed})
+	measured := sharing.Report{Done: float64(progress.Done), Total: float64(progress.Total), Pause: progress.PauseSeconds}
+	for _, speed := range progress.Speeds {
+		measured.Samples = append(measured.Samples, speedup.Sample{Trainers: int(speed.Trainers), Rate: speed.Speed})
 	}
-	if !j.belief.Learn(report) {
-		return false
+	if !j.belief.Learn(measured) {
+		return batch.None
 	}
-	j.lessons++
-	return true
-}
-
-// needs is what one generation of a job's spec asks for.
-type needs struct {
-	generation int64
-	defaults   int
-	// invalid is the controller's to report. refused is why pods cannot be created.
-	invalid bool
-	refused error
-
-	sizes   sharing.Job
-	trainer demand
-	others  []other
-}
-
-// other is a pod of a job that is not a trainer.
-type other struct {
-	podspec.Slot
-	demand
-}
-
-// demand is what a kind of pod asks for, as corrected by the latest such pod.
-type demand struct {
-	*ledger.Demand
-	// like is that pod. Its record never changes, so it need be read only once.
-	like *ledger.Pod
-}
-
-func (d *demand) follow(pod *ledger.Pod) {
-	if pod != d.like {
-		d.Demand, d.like = d.Like(pod), pod
-	}
-}
-
-func (j *job) refreshNeeds(r *ledger.Reading) {
-	if n := j.needs; n != nil && n.generation == j.object.Generation && n.defaults == r.Defaults() {
-		return
-	}
-	n := &needs{generation: j.object.Generation, defaults: r.Defaults()}
-	j.needs = n
-	// The operator's options change commands and images, which take no room.
-	pods, err := podspec.New(j.object, podspec.Options{})
-	if n.invalid = err != nil; n.invalid {
-		return
-	}
-	sizes := pods.Spec.Sizes()
-	n.sizes.Min, n.sizes.Max = int(sizes[0]), int(sizes[len(sizes)-1])
-	if len(sizes) <= n.sizes.Max-n.sizes.Min {
-		for _, size := range sizes {
-			n.sizes.Sizes = append(n.sizes.Sizes, int(size))
-		}
-	}
-	for _, role := range v1.Roles() {
-		replicas := pods.Spec.Replicas(role)
-		if replicas == 0 {
-			continue
-		}
-		asked, err := r.Demand(pods.Pod(podspec.Slot{Role: role}, 0))
-		if n.refused = err; err != nil {
-			return
-		}
-		if replicas > 1 && pods.Spec.Framework.Type == v1.TypePS {
-			// Ports that depend on the index keep no two of the role's pods apart.
-			if second, err := r.Demand(pods.Pod(podspec.Slot{Role: role, Index: 1}, 0)); err == nil {
-				asked = asked.Common(second)
-			}
-		}
-		if role == v1.RoleTrainer {
-			n.trainer.Demand = asked
-			continue
-		}
-		for index := range replicas {
-			n.others = append(n.others, other{podspec.Slot{Role: role, Index: index}, demand{Demand: asked}})
-		}
-	}
+	j.beliefRevision++
+	return batch.Routine
 }

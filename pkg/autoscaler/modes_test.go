@@ -82,7 +82,7 @@ func TestEditedSizesApplyAtOnce(t *testing.T) {
 
 func TestFinishingJobDoesNotGrow(t *testing.T) {
 	w, job := fullWorld(t)
-	job.Status.Succeeded = []string{"trainer-0"}
+	w.setReport(job.UID, Report{Size: 8, Succeeded: []string{"trainer-0"}}, w.now)
 	w.remove("j-trainer-0-0")
 	w.node("c", 4)
 	w.job("next", 1, 20)
@@ -108,7 +108,7 @@ func TestJobOnDevicesIsNeverIdle(t *testing.T) {
 	w.node("a", 8, `status: {allocatable: {nvidia.com/gpu: 2}}`)
 	w.job("j", 1, 4, w.trainer(`resources: {requests: {cpu: 1}, limits: {nvidia.com/gpu: 1}}`))
 	w.expect("j", 2, "AtTarget")
-	for range idleReadings {
+	for range readingsUntilIdle {
 		w.setUsage(usage{cores: map[types.UID]float64{"j": 0}})
 	}
 	w.node("b", 8, `status: {allocatable: {nvidia.com/gpu: 2}}`)
@@ -117,7 +117,7 @@ func TestJobOnDevicesIsNeverIdle(t *testing.T) {
 
 func TestJobNearItsEndDoesNotGrow(t *testing.T) {
 	w, _ := fullWorld(t)
-	w.jobs["j"].learn(&v1.Progress{Done: 995, Total: 1000, PauseSeconds: 20, Speeds: []v1.SpeedSample{{Trainers: 8, Speed: 1, Seconds: 60}}})
+	w.observe("j", &v1.Progress{Done: 995, Total: 1000, PauseSeconds: 20, Speeds: []v1.SpeedSample{{Trainers: 8, Speed: 1, Seconds: 60}}})
 	w.node("c", 4)
 	w.expect("j", 8, "NoGain")
 }

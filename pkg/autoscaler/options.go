@@ -1,23 +1,25 @@
-// Package autoscaler holds a cluster's load at a target by granting trainers to
-// TrainingJobs. It writes neither jobs nor pods: the controller carries out its
-// grants.
 package autoscaler
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/ballast/ballast/internal/autoscale/patience"
 )
 
 // DefaultPatience is the Patience of Options that give none.
-const DefaultPatience = 30 * time.Second
+const DefaultPatience = patience.Default
 
-// Options are fixed for the life of an Autoscaler.
+// Options are fixed for the life of an Autoscaler. Every field is optional.
 type Options struct {
-	// Settings apply where the ConfigMap says nothing.
+	// Settings apply where the ConfigMap says nothing. A MaxLoad or a Policy that is
+	// not set is taken from DefaultSettings.
 	Settings Settings
-	// ConfigMap, if it has a name, is watched for settings.
+	// ConfigMap, if it has a name, is watched for settings. It then needs a namespace too.
 	ConfigMap types.NamespacedName
 	// Namespace, if set, limits the jobs that get grants. Load is always read
 	// from the whole cluster.
@@ -38,4 +40,22 @@ type Options struct {
 	OnReclaim func(time.Duration)
 }
 
-func (o *Options) patience() time.Duration { return cmp.Or(o.Patience, DefaultPatience) }
+// complete returns the options with their defaults, or an error that names the
+// field which is wrong.
+func (o Options) complete() (Options, error) {
+	defaults := DefaultSettings()
+	o.Settings.MaxLoad = cmp.Or(o.Settings.MaxLoad, defaults.MaxLoad)
+	o.Settings.Policy = cmp.Or(o.Settings.Policy, defaults.Policy)
+	o.Patience = cmp.Or(o.Patience, DefaultPatience)
+
+	if err := o.Settings.Validate(); err != nil {
+		return Options{}, fmt.Errorf("autoscaler.Options.Settings: %w", err)
+	}
+	if o.Patience < 0 {
+		return Options{}, fmt.Errorf("autoscaler.Options.Patience: %v must not be negative", o.Patience)
+	}
+	if o.ConfigMap.Name != "" && o.ConfigMap.Namespace == "" {
+		return Options{}, errors.New("autoscaler.Options.ConfigMap: a name needs a namespace")
+	}
+	return o, nil
+}

@@ -55,23 +55,28 @@ func busyWorld(b *testing.B, nodes int) *world {
 		})
 	}
 
-	p := &pass{state: w.state, now: w.now}
-	outcome := planner.Make(p.snapshot().Snapshot, sharing.All()[0]).Outcome
-	for i, j := range p.planned {
+	cluster := w.ledger.Freeze()
+	jobs := w.assessJobs(cluster, w.now)
+	w.rebalance.due = true
+	snapshot := w.snapshot(cluster, w.now, jobs)
+	cluster.Unfreeze()
+	outcome := planner.Make(snapshot.Snapshot, sharing.All()[0]).Outcome
+	for i, j := range jobs.planned {
 		var names []string
 		for _, t := range outcome.Jobs[i].Trainers {
 			names = append(names, outcome.Nodes[t.Node].Name)
 		}
 		w.trainers(j.object, names...)
+		w.train(j.object)
 	}
-	// Pods that request no CPU make up the number without unsettling the jobs.
+	// Pods that request no CPU make up the number without resizing any job.
 	delete(service.Spec.Containers[0].Resources.Requests, corev1.ResourceCPU)
 	for i := 23 * nodes; len(w.pods) < 30*nodes; i++ {
 		add(i)
 	}
 	w.wait(0)
 	w.wait(0)
-	require.False(b, w.balance.due || len(w.last.changed) > 0, "the jobs have settled")
+	require.False(b, w.rebalance.due || len(w.last.changed) > 0, "the jobs keep their sizes")
 	require.Equal(b, 30*nodes, len(w.pods))
 	return w
 }
@@ -114,24 +119,24 @@ func (w *world) afterOneChange() func() {
 // afresh is a pass that shares out all spare room anew.
 func (w *world) afresh() func() {
 	return func() {
-		w.balance.due = true
+		w.rebalance.due = true
 		w.pass(w.now)
 	}
 }
 
 // retargeted is a pass for a lower target, which resizes nearly every job. It leaves
-// the world unsettled.
+// those resizes undone.
 func (w *world) retargeted() func() {
-	settled := map[*job]job{}
+	remembered := map[*job]job{}
 	for _, j := range w.jobs {
-		settled[j] = *j
+		remembered[j] = *j
 	}
 	w.settings.MaxLoad -= 0.02
 	return func() {
-		for j, before := range settled {
+		for j, before := range remembered {
 			*j = before
 		}
-		w.balance.due = true
+		w.rebalance.due = true
 		w.last = w.pass(w.now)
 	}
 }

@@ -14,9 +14,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/ballast/ballast/internal/autoscale/sharing"
+	"github.com/ballast/ballast/internal/autoscale/target"
 )
 
 const (
+	// The bounds of a weight keep the arithmetic of shares far from overflow.
 	minWeight = 0.001
 	maxWeight = 1e6
 	// maxValueBytes bounds one value of the ConfigMap.
@@ -36,7 +38,7 @@ type Settings struct {
 
 // DefaultSettings returns the settings of an operator that is given none.
 func DefaultSettings() Settings {
-	return Settings{MaxLoad: 0.97, Policy: sharing.All()[0].Name()}
+	return Settings{MaxLoad: target.Default, Policy: sharing.All()[0].Name()}
 }
 
 // Validate returns the first thing wrong with the settings.
@@ -56,8 +58,10 @@ func (s Settings) Validate() error {
 		if len(validation.IsDNS1123Label(namespace)) > 0 {
 			return fmt.Errorf("weights: %q is not the name of a namespace", namespace)
 		}
-		if w := s.Weights[namespace]; !(w >= minWeight && w <= maxWeight) {
-			return fmt.Errorf("weights: %s: %v must be from %v to %d", namespace, w, minWeight, int(maxWeight))
+		weight := s.Weights[namespace]
+		inRange := weight >= minWeight && weight <= maxWeight // NaN is not.
+		if !inRange {
+			return fmt.Errorf("weights: %s: %v must be from %v to %d", namespace, weight, minWeight, int(maxWeight))
 		}
 	}
 	if _, err := sharing.Named(s.Policy); err != nil {
@@ -66,11 +70,11 @@ func (s Settings) Validate() error {
 	return nil
 }
 
-func validateTarget(target float64) error {
-	if target > 0 && target <= 1 {
-		return nil
+func validateTarget(load float64) error {
+	if err := target.Check(load); err != nil {
+		return fmt.Errorf("%v %w", load, err)
 	}
-	return fmt.Errorf("%v must be above 0 and at most 1, such as 0.97", target)
+	return nil
 }
 
 func isResource(name corev1.ResourceName) bool {
@@ -79,7 +83,8 @@ func isResource(name corev1.ResourceName) bool {
 		return true
 	}
 	text := string(name)
-	return (strings.Contains(text, "/") || strings.HasPrefix(text, corev1.ResourceHugePagesPrefix)) && len(validation.IsQualifiedName(text)) == 0
+	extendedOrHugePages := strings.Contains(text, "/") || strings.HasPrefix(text, corev1.ResourceHugePagesPrefix)
+	return extendedOrHugePages && len(validation.IsQualifiedName(text)) == 0
 }
 
 // With returns the settings as the data of a ConfigMap overrides them. It is
@@ -87,12 +92,14 @@ func isResource(name corev1.ResourceName) bool {
 func (s Settings) With(data map[string]string) (Settings, error) {
 	for _, key := range slices.Sorted(maps.Keys(data)) {
 		var err error
-		switch value := strings.TrimSpace(data[key]); {
+		value := strings.TrimSpace(data[key])
+		switch {
 		case key != "maxLoad" && key != "policy" && key != "targets" && key != "weights":
 			return Settings{}, fmt.Errorf("unknown key %q: the keys are maxLoad, policy, targets and weights", key)
 		case len(value) > maxValueBytes:
 			err = fmt.Errorf("is longer than %d KiB", maxValueBytes>>10)
 		case value == "":
+			// An empty value overrides nothing.
 		case key == "maxLoad":
 			s.MaxLoad, err = parseNumber(value)
 		case key == "policy":
@@ -112,7 +119,7 @@ func (s Settings) With(data map[string]string) (Settings, error) {
 func parseNumber(text string) (float64, error) {
 	number, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
 	if err != nil {
-		return 0, fmt.Errorf("%.40q is not a number written like 0.97", text)
+		return 0, fmt.Errorf("%.40q is not a number written like %v", text, target.Default)
 	}
 	return number, nil
 }
@@ -140,9 +147,10 @@ func overlay[K ~string](base map[K]float64, text string) (map[K]float64, error) 
 	return merged, nil
 }
 
-func (s Settings) target(resource corev1.ResourceName) float64 {
-	if target, own := s.Targets[resource]; own {
-		return target
+// targetOf returns the load to hold of one resource.
+func (s Settings) targetOf(resource corev1.ResourceName) float64 {
+	if load, own := s.Targets[resource]; own {
+		return load
 	}
 	return s.MaxLoad
 }

@@ -1,134 +1,189 @@
 package autoscaler
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/ballast/ballast/internal/autoscale/batch"
 	"github.com/ballast/ballast/internal/autoscale/ledger"
-	"github.com/ballast/ballast/internal/autoscale/planner"
-	"github.com/ballast/ballast/internal/autoscale/sharing"
+	"github.com/ballast/ballast/internal/autoscale/pendingpods"
+	"github.com/ballast/ballast/internal/job/report"
 	v1 "github.com/ballast/ballast/pkg/apis/paddlepaddle/v1"
 )
 
-// state is what the autoscaler remembers between passes. It has no client and
-// no clock, and one goroutine uses it. Losing it loses only back-offs.
+const (
+	// defaultGrowthDelay is how long growth waits, so that a burst of deletions
+	// becomes one resize.
+	defaultGrowthDelay = 200 * time.Millisecond
+	// unclaimedReportLife is how long a report waits for its job. The controller and
+	// the autoscaler hear of a job from one informer, so they are only moments apart.
+	unclaimedReportLife = time.Minute
+)
+
+// state is all that the autoscaler holds in memory. It has no client and no clock,
+// and one goroutine uses it.
+//
+// The ledger, the jobs and the settings come from watches, so a standby has them too.
+// A new leader takes each job's size, and what is known of its speed, from the job's
+// report. The rest is lost with the leader, at this cost:
+//
+//   - Every wait and back-off starts again, so a futile try is made once more.
+//   - An idle job may grow until its usage has been read twice.
+//   - Spare room is shared out afresh, which may resize jobs once.
+//   - A grant that the controller had not stored yet is planned again, and trainers
+//     that it had not created yet lose their Placement.
 type state struct {
-	options Options
-	ledger  *ledger.Ledger
-	// growthDelay lets a burst of deletions become one resize.
+	// options are complete.
+	options     Options
+	ledger      *ledger.Ledger
 	growthDelay time.Duration
 
-	settings      Settings
+	settings Settings
+	// settingsSince is when the ConfigMap last changed them, or zero.
 	settingsSince time.Time
-	jobs          map[types.UID]*job
-	// byAge holds jobs, or is nil after one has come or gone.
-	byAge   []*job
-	waiters map[types.UID]*waiter
-	// used is what nodes really use, or nil if unknown.
-	used    corev1.ResourceList
-	balance balance
+	// refusedSettings is an invalid ConfigMap that has yet to get its event. A standby
+	// keeps it until it leads.
+	refusedSettings *refusedSettings
+
+	// jobs holds every job of the managed namespaces, active or not.
+	jobs map[types.UID]*job
+	// active holds the active jobs, oldest first. It is nil when it must be made anew.
+	active []*job
+	// unclaimedReports are for jobs that the watch has yet to show, or has deleted.
+	unclaimedReports map[types.UID]unclaimedReport
+
+	pendingPods *pendingpods.Tracker
+	rebalance   rebalance
+	// used is what all nodes really use, or nil if that is unknown.
+	used corev1.ResourceList
 }
 
-func newState(options Options, l *ledger.Ledger) *state {
-	return &state{options: options, ledger: l, settings: options.Settings, jobs: map[types.UID]*job{}, waiters: map[types.UID]*waiter{}}
+type refusedSettings struct {
+	configMap *corev1.ConfigMap
+	err       error
+}
+
+type unclaimedReport struct {
+	report   Report
+	received time.Time
+}
+
+func newState(options Options, cluster *ledger.Ledger) *state {
+	return &state{
+		options:          options,
+		ledger:           cluster,
+		growthDelay:      defaultGrowthDelay,
+		settings:         options.Settings,
+		jobs:             map[types.UID]*job{},
+		unclaimedReports: map[types.UID]unclaimedReport{},
+		pendingPods:      pendingpods.NewTracker(options.Patience),
+	}
 }
 
 func (s *state) manages(namespace string) bool {
 	return s.options.Namespace == "" || s.options.Namespace == namespace
 }
 
-// active reports whether a job may have a grant.
-func active(object *v1.TrainingJob) bool {
-	return object != nil && object.DeletionTimestamp == nil && !object.Spec.Suspend && !object.Spec.ManagedElsewhere() && !object.Status.Phase.Finished()
+func (s *state) setSettings(settings Settings, now time.Time) batch.Urgency {
+	s.settings = settings
+	s.settingsSince = now
+	s.refusedSettings = nil
+	return batch.Urgent
 }
 
-// setJob takes in a job's latest version, which is nil once it is gone.
-func (s *state) setJob(uid types.UID, object *v1.TrainingJob) {
+func (s *state) takeRefusedSettings() *refusedSettings {
+	refused := s.refusedSettings
+	s.refusedSettings = nil
+	return refused
+}
+
+// setJob takes in the latest version of a job.
+func (s *state) setJob(object *v1.TrainingJob) batch.Urgency {
+	if !s.manages(object.Namespace) {
+		return batch.None
+	}
+	j := s.jobs[object.UID]
+	if j == nil {
+		j = &job{}
+		s.jobs[object.UID] = j
+	}
+	latest := j.report
+	if early, ok := s.unclaimedReports[object.UID]; ok {
+		delete(s.unclaimedReports, object.UID)
+		j.reported = true
+		latest = early.report
+	}
+	if !j.reported {
+		latest = report.Restore(object)
+	}
+	return s.updateJob(j, object, latest)
+}
+
+// setReport takes in a report from the controller. From then on, the job's status
+// no longer stands in for one.
+func (s *state) setReport(uid types.UID, latest Report, now time.Time) batch.Urgency {
 	j := s.jobs[uid]
-	switch {
-	case !active(object) || !s.manages(object.Namespace):
-		if j != nil {
-			delete(s.jobs, uid)
-			s.byAge = nil
+	if j == nil {
+		s.unclaimedReports[uid] = unclaimedReport{latest, now}
+		return batch.None
+	}
+	j.reported = true
+	return s.updateJob(j, j.object, latest)
+}
+
+func (s *state) updateJob(j *job, object *v1.TrainingJob, latest Report) batch.Urgency {
+	wasActive := j.active()
+	urgency := j.update(object, latest)
+	if j.active() != wasActive {
+		s.active = nil
+	}
+	return urgency
+}
+
+// observe takes in progress from a controller that does not send whole reports.
+func (s *state) observe(uid types.UID, progress *v1.Progress) batch.Urgency {
+	j := s.jobs[uid]
+	if j == nil || !j.active() {
+		return batch.None
+	}
+	j.observed = true
+	return j.learn(progress)
+}
+
+func (s *state) deleteJob(uid types.UID) batch.Urgency {
+	delete(s.jobs, uid)
+	s.active = nil
+	return batch.Routine
+}
+
+// dropUnclaimedReports forgets the reports that came after their jobs were deleted.
+func (s *state) dropUnclaimedReports(now time.Time) {
+	maps.DeleteFunc(s.unclaimedReports, func(_ types.UID, unclaimed unclaimedReport) bool {
+		return now.Sub(unclaimed.received) > unclaimedReportLife
+	})
+}
+
+// sortActiveJobs makes the list of active jobs, unless it is current.
+func (s *state) sortActiveJobs() {
+	if s.active != nil {
+		return
+	}
+	s.active = []*job{}
+	for _, j := range s.jobs {
+		if j.active() {
+			s.active = append(s.active, j)
 		}
-	case j == nil:
-		j = &job{object: object}
-		j.learn(object.Status.Progress)
-		s.jobs[uid], s.byAge = j, nil
-	default:
-		j.object = object
 	}
-}
-
-// pass is one snapshot, its plan, and the grants that follow.
-type pass struct {
-	*state
-	now time.Time
-	// planned and waiting follow the order of the snapshot's jobs and waiters.
-	planned []*job
-	waiting []*waiter
-	// changed are the jobs whose grants differ from before.
-	changed []*job
-	worded  map[planner.Resource]explanation
-	// wake is the earliest time at which a pass may decide otherwise, or zero.
-	wake time.Time
-	view *View
-}
-
-func (s *state) pass(now time.Time) *pass {
-	p := &pass{state: s, now: now, worded: map[planner.Resource]explanation{}}
-	cluster := p.snapshot()
-	chosen, _ := sharing.Named(s.settings.Policy) // Settings are validated when set.
-	cluster.Steady = p.steady()
-	wanted := planner.Make(cluster.Snapshot, chosen)
-	plan := wanted
-	if s.options.DryRun {
-		plan = planner.Make(frozen(cluster.Snapshot), chosen)
-	}
-	for i, j := range p.planned {
-		p.grant(j, cluster.Snapshot, i, &plan.Jobs[i], &wanted.Jobs[i])
-	}
-	p.trackBalance(cluster.Snapshot, wanted)
-	p.trackWaiters(cluster.Snapshot, plan)
-	p.view = p.viewOf(cluster)
-	return p
-}
-
-// frozen returns a snapshot in which no job can change its size.
-func frozen(s *planner.Snapshot) *planner.Snapshot {
-	copied := *s
-	copied.Jobs = slices.Clone(s.Jobs)
-	for i := range copied.Jobs {
-		j := &copied.Jobs[i]
-		j.Min = max(j.Min, j.Current)
-		j.Max, j.Sizes = j.Min, nil
-	}
-	return &copied
-}
-
-// reached reports whether a deadline has come, and else wakes the loop for it.
-func (p *pass) reached(deadline time.Time) bool {
-	if !p.now.Before(deadline) {
-		return true
-	}
-	if p.wake.IsZero() || deadline.Before(p.wake) {
-		p.wake = deadline
-	}
-	return false
-}
-
-// stopwatch is the time since which something has been so, or zero.
-type stopwatch struct{ since time.Time }
-
-func (w *stopwatch) reset() { *w = stopwatch{} }
-
-// lasted starts the stopwatch unless it runs, and reports whether it shows d.
-func (p *pass) lasted(w *stopwatch, d time.Duration) bool {
-	if w.since.IsZero() {
-		w.since = p.now
-	}
-	return p.reached(w.since.Add(d))
+	slices.SortFunc(s.active, func(a, b *job) int {
+		return cmp.Or(
+			a.object.CreationTimestamp.Compare(b.object.CreationTimestamp.Time),
+			cmp.Compare(a.object.Namespace, b.object.Namespace),
+			cmp.Compare(a.object.Name, b.object.Name),
+		)
+	})
 }

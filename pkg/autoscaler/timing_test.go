@@ -22,8 +22,6 @@ func fullWorld(t *testing.T) (*world, *v1.TrainingJob) {
 
 func TestRoomIsReclaimedOnceAndHeldUntilThePodBinds(t *testing.T) {
 	w, _ := fullWorld(t)
-	var took []time.Duration
-	w.options.OnReclaim = func(d time.Duration) { took = append(took, d) }
 	w.pod("web", 2, "")
 	g := w.expect("j", 6, "AtTarget")
 	assert.Equal(t, []string{"j-trainer-6-0", "j-trainer-7-0"}, g.Release)
@@ -33,12 +31,12 @@ func TestRoomIsReclaimedOnceAndHeldUntilThePodBinds(t *testing.T) {
 	w.terminate(g.Release...)
 	assert.Empty(t, w.expect("j", 6, "AtTarget").Release)
 	w.remove(g.Release...)
-	w.wait(patience / 2)
+	w.wait(basePatience / 2)
 	w.expect("j", 6, "AtTarget")
 
 	w.put(w.pods["web"], "b")
 	w.expect("j", 6, "AtTarget")
-	assert.Equal(t, []time.Duration{patience / 2}, took)
+	assert.Equal(t, []time.Duration{basePatience / 2}, w.last.reclaimWaits)
 }
 
 func TestPodsThatGetNoRoom(t *testing.T) {
@@ -60,9 +58,9 @@ func TestPodsThatGetNoRoom(t *testing.T) {
 func TestFutileReclaimingBacksOff(t *testing.T) {
 	w, job := fullWorld(t)
 	w.pod("web", 2, "")
-	for _, pause := range []time.Duration{2 * patience, 8 * patience, 32 * patience} {
+	for _, pause := range []time.Duration{2 * basePatience, 8 * basePatience, 32 * basePatience} {
 		w.remove(w.expect("j", 6, "AtTarget").Release...)
-		w.wait(patience)
+		w.wait(basePatience)
 		w.expect("j", 8, "AtTarget")
 		w.trainers(job, append(on("a", 4), on("b", 4)...)...)
 		w.wait(pause - time.Second)
@@ -81,26 +79,26 @@ func TestGrowthWaitsForLeaversButNotForEver(t *testing.T) {
 	w.terminate("quick", "slow")
 	w.remove("quick")
 	w.expect("j", 1, "Reclaiming")
-	w.wait(patience)
+	w.wait(basePatience)
 	w.expect("j", 3, "Reclaiming")
 	w.trainers(job, on("a", 3)...)
-	w.wait(2 * patience)
+	w.wait(2 * basePatience)
 	w.expect("j", 3, "AtTarget")
 }
 
 func TestBurstOfDeletionsIsOneResize(t *testing.T) {
 	w := newWorld(t, 1)
-	w.growthDelay = growthDelay
+	w.growthDelay = defaultGrowthDelay
 	w.node("a", 3)
 	w.pod("one", 1, "a")
 	w.pod("two", 1, "a")
 	w.trainers(w.job("j", 1, 20), "a")
 	w.expect("j", 1, "AtTarget")
 	w.remove("one")
-	w.wait(growthDelay / 2)
+	w.wait(defaultGrowthDelay / 2)
 	w.remove("two")
 	w.expect("j", 1, "AtTarget")
-	w.wait(growthDelay / 2)
+	w.wait(defaultGrowthDelay / 2)
 	w.expect("j", 3, "AtTarget")
 }
 
@@ -110,12 +108,12 @@ func TestUnschedulableGrowthIsGivenUp(t *testing.T) {
 	job := w.job("j", 1, 20)
 	w.expect("j", 4, "AtTarget")
 	w.trainers(job, "a", "a", "", "")
-	w.wait(patience)
+	w.wait(basePatience)
 	g := w.expect("j", 2, "Unschedulable")
 	assert.ElementsMatch(t, []string{"j-trainer-2-0", "j-trainer-3-0"}, g.Release)
 	assert.Equal(t, "Unschedulable", g.Cause.Reason)
 	w.remove(g.Release...)
-	w.wait(patience)
+	w.wait(basePatience)
 	w.expect("j", 2, "Unschedulable")
 	w.node("b", 4)
 	w.expect("j", 8, "AtTarget")
@@ -128,13 +126,13 @@ func TestPartialStartIsRolledBack(t *testing.T) {
 	w.job("next", 2, 2)
 	w.expect("j", 3, "FixedSize")
 	w.trainers(job, "a", "", "")
-	w.wait(patience)
+	w.wait(basePatience)
 	w.expect("j", 0, "StartRolledBack")
 	w.expect("next", 2, "FixedSize")
 
 	w.remove("j-trainer-0-0", "j-trainer-1-0", "j-trainer-2-0")
-	w.setJob("next", nil)
-	w.wait(2*patience - time.Second)
+	w.deleteJob("next")
+	w.wait(2*basePatience - time.Second)
 	w.expect("j", 0, "StartRolledBack")
 	w.wait(time.Second)
 	w.expect("j", 3, "FixedSize")
@@ -159,10 +157,10 @@ func TestJobWhosePodsAreRefusedHoldsNoRoom(t *testing.T) {
 	job := w.job("j", 3, 3)
 	w.job("next", 2, 2)
 	w.expect("next", 0, "WaitingForRoom")
-	w.wait(slowPatience * patience)
+	w.wait(4 * basePatience)
 	w.expect("j", 3, "PodsNotCreated")
 	w.expect("next", 2, "FixedSize")
-	w.setJob("next", nil)
+	w.deleteJob("next")
 	w.trainers(job, "")
 	w.expect("j", 3, "FixedSize")
 }
@@ -172,9 +170,9 @@ func TestAJobWithoutPodsGetsRoomAgainAfterABackOff(t *testing.T) {
 	w.node("a", 4)
 	w.job("j", 3, 3)
 	w.expect("j", 3, "FixedSize")
-	w.wait(slowPatience * patience)
+	w.wait(4 * basePatience)
 	w.expect("j", 3, "PodsNotCreated")
-	w.wait(2 * patience)
+	w.wait(2 * basePatience)
 	w.job("next", 2, 2)
 	w.expect("j", 3, "FixedSize")
 	w.expect("next", 0, "WaitingForRoom")
@@ -187,11 +185,11 @@ func TestBackfillStopsOnceTheHeadIsOverdue(t *testing.T) {
 	w.job("head", 4, 4)
 	w.job("quick", 1, 1)
 	w.expect("quick", 1, "FixedSize")
-	w.setJob("quick", nil)
-	w.wait(backfillPatience * patience)
+	w.deleteJob("quick")
+	w.wait(2 * basePatience)
 	w.job("late", 1, 1)
 	assert.Contains(t, w.expect("late", 0, "Queued").Message, "job head")
-	w.setJob("first", nil)
+	w.deleteJob("first")
 	w.remove("first-trainer-0-0", "first-trainer-1-0")
 	w.expect("head", 4, "FixedSize")
 }
@@ -213,7 +211,7 @@ func TestOtherPodsChurnChangesNoGrant(t *testing.T) {
 		assert.Empty(t, w.last.changed)
 	}
 	w.pod("web", 1, "a")
-	w.wait(patience)
+	w.wait(basePatience)
 	w.expect("j", 2, "AtTarget")
 }
 
@@ -233,7 +231,7 @@ func TestSharesThatOtherPodsHaveSkewedAreEvenedOutLater(t *testing.T) {
 		w.trainers(small, on("a", 3+i)...)
 	}
 	w.expect("large", 1, "AtTarget")
-	w.wait(patience)
+	w.wait(basePatience)
 	w.remove(w.expect("small", 4, "AtTarget").Release...)
 	w.expect("large", 2, "AtTarget")
 }

@@ -46,49 +46,80 @@ type JobView struct {
 	Grant   Grant `json:"grant"`
 }
 
-func (p *pass) viewOf(cluster ledger.Result) *View {
-	view := &View{Settings: p.settings, Jobs: make([]JobView, 0, len(p.byAge))}
-	for _, j := range p.byAge {
-		if j.granted {
-			view.Jobs = append(view.Jobs, JobView{
-				Namespace: j.object.Namespace, Name: j.object.Name, UID: j.object.UID,
-				Min: int32(j.needs.sizes.Min), Max: int32(j.needs.sizes.Max), Planned: int32(j.wanted), Grant: j.grant,
-			})
-		}
-	}
-
-	sums := make([]ResourceView, len(cluster.Resources))
-	for n, node := range cluster.Nodes {
-		for i := 0; cluster.Usable[n] && i < len(sums); i++ {
-			sums[i].Allocatable += float64(node.Allocatable[i])
-			sums[i].Requested += float64(node.Requested[i])
-			if node.Leaving != nil {
-				sums[i].Requested += float64(node.Leaving[i])
-			}
-		}
-	}
-	for i := range cluster.Jobs {
-		j, extras := &cluster.Jobs[i], 0
-		for _, t := range j.Trainers[min(j.Min, len(j.Trainers)):] {
-			if cluster.Usable[t.Node] {
-				extras++
-			}
-		}
-		for _, a := range cluster.Shapes[j.Shape].Requests {
-			sums[a.Of].Elastic += float64(a.Value) * float64(extras)
-		}
-	}
-	for i, r := range cluster.Resources {
-		if r.Target == 0 || sums[i].Allocatable == 0 {
+func (s *state) view(snapshot ledger.Result) *View {
+	view := &View{Settings: s.settings, Resources: s.resourceViews(snapshot), Jobs: make([]JobView, 0, len(s.active))}
+	for _, j := range s.active {
+		if !j.granted {
 			continue
 		}
-		name := corev1.ResourceName(r.Name)
-		scale := ledger.Scale(name)
-		sum := ResourceView{Name: name, Target: r.Target, Allocatable: sums[i].Allocatable / scale, Requested: sums[i].Requested / scale, Elastic: sums[i].Elastic / scale}
-		if used, known := p.used[name]; known {
-			sum.Used = new(used.AsApproximateFloat64())
-		}
-		view.Resources = append(view.Resources, sum)
+		view.Jobs = append(view.Jobs, JobView{
+			Namespace: j.object.Namespace,
+			Name:      j.object.Name,
+			UID:       j.object.UID,
+			Min:       int32(j.needs.Sizes.Min),
+			Max:       int32(j.needs.Sizes.Max),
+			Planned:   int32(j.desired),
+			Grant:     j.grant,
+		})
 	}
 	return view
+}
+
+func (s *state) resourceViews(snapshot ledger.Result) []ResourceView {
+	surplus := surplusRequests(snapshot)
+	var views []ResourceView
+	for i, resource := range snapshot.Resources[:snapshot.NodeResources] {
+		allocatable, requested := sumOverUsableNodes(snapshot, i)
+		if allocatable == 0 {
+			continue
+		}
+		name := corev1.ResourceName(resource.Name)
+		scale := ledger.Scale(name)
+		view := ResourceView{
+			Name:        name,
+			Allocatable: allocatable / scale,
+			Requested:   requested / scale,
+			Elastic:     surplus[i] / scale,
+			Target:      resource.Target,
+		}
+		if used, known := s.used[name]; known {
+			view.Used = new(used.AsApproximateFloat64())
+		}
+		views = append(views, view)
+	}
+	return views
+}
+
+func sumOverUsableNodes(snapshot ledger.Result, resource int) (allocatable, requested float64) {
+	for i := range snapshot.Nodes {
+		if !snapshot.Usable[i] {
+			continue
+		}
+		node := &snapshot.Nodes[i]
+		allocatable += float64(node.Allocatable[resource])
+		requested += float64(node.Requested[resource])
+		if node.Leaving != nil {
+			requested += float64(node.Leaving[resource])
+		}
+	}
+	return allocatable, requested
+}
+
+// surplusRequests returns how much of each resource the trainers above their jobs'
+// minimums hold on usable nodes.
+func surplusRequests(snapshot ledger.Result) []float64 {
+	sums := make([]float64, len(snapshot.Resources))
+	for i := range snapshot.Jobs {
+		j := &snapshot.Jobs[i]
+		surplus := 0
+		for _, trainer := range j.Trainers[min(j.Min, len(j.Trainers)):] {
+			if snapshot.Usable[trainer.Node] {
+				surplus++
+			}
+		}
+		for _, request := range snapshot.Shapes[j.Shape].Requests {
+			sums[request.Of] += float64(request.Value) * float64(surplus)
+		}
+	}
+	return sums
 }

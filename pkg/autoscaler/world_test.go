@@ -17,21 +17,23 @@ import (
 	v1 "github.com/ballast/ballast/pkg/apis/paddlepaddle/v1"
 )
 
-const patience = DefaultPatience
+const basePatience = DefaultPatience
 
 // world feeds objects and a clock to the autoscaler's state, which is pure.
 type world struct {
 	*state
 	t    testing.TB
 	now  time.Time
-	last *pass
+	last *passResult
 	pods map[string]*corev1.Pod
 }
 
 func newWorld(t testing.TB, target float64) *world {
-	options := Options{Settings: DefaultSettings()}
-	options.Settings.MaxLoad = target
-	return &world{state: newState(options, ledger.New(func(bool) {})), t: t, now: time.Unix(1e9, 0), pods: map[string]*corev1.Pod{}}
+	options, err := Options{Settings: Settings{MaxLoad: target}}.complete()
+	require.NoError(t, err)
+	w := &world{state: newState(options, ledger.New(func(bool) {})), t: t, now: time.Unix(1e9, 0), pods: map[string]*corev1.Pod{}}
+	w.growthDelay = 0
+	return w
 }
 
 // parse lays each piece of YAML over the last.
@@ -57,7 +59,7 @@ func (w *world) job(name string, lo, hi int32, edits ...func(*v1.TrainingJob)) *
 	for _, edit := range edits {
 		edit(job)
 	}
-	w.setJob(job.UID, job)
+	w.setJob(job)
 	return job
 }
 
@@ -89,6 +91,25 @@ func (w *world) trainers(job *v1.TrainingJob, nodes ...string) {
 	for i, node := range nodes {
 		w.put(pods.Pod(podspec.Slot{Role: v1.RoleTrainer, Index: int32(i)}, 0), node)
 	}
+}
+
+// train starts the containers of a job's bound trainers, but for the stuck ones, and
+// reports that they train.
+func (w *world) train(job *v1.TrainingJob, stuck ...int32) {
+	latest := w.jobs[job.UID].report
+	latest.Training = nil
+	for index := int32(0); ; index++ {
+		pod := w.pods[podspec.PodName(job.Name, podspec.Slot{Role: v1.RoleTrainer, Index: index}, 0)]
+		if pod == nil {
+			break
+		}
+		if pod.Spec.NodeName != "" && !slices.Contains(stuck, index) {
+			pod.Status.Phase = corev1.PodRunning
+			w.ledger.Set(pod)
+			latest.Training = append(latest.Training, pod.Name)
+		}
+	}
+	w.setReport(job.UID, latest, w.now)
 }
 
 func on(node string, count int) []string { return slices.Repeat([]string{node}, count) }

@@ -10,14 +10,14 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 )
 
-// name is a resource's name, held once however many pods request it.
-type name = unique.Handle[corev1.ResourceName]
+// resourceName is held once in memory, however many pods request the resource.
+type resourceName = unique.Handle[corev1.ResourceName]
 
 // portPrefix starts the name of a host port, which is counted as a resource of
 // which every node has one. No real resource has a space in its name.
 const portPrefix = "port "
 
-// Sums of amounts up to these cannot overflow in any real cluster.
+// Larger quantities are cut to these bounds, so that no sum overflows in a real cluster.
 const (
 	maxAmount = 1 << 50
 	maxQuota  = 1 << 62
@@ -29,17 +29,18 @@ var (
 )
 
 type amount struct {
-	name  name
+	name  resourceName
 	value int64
 }
 
 // amounts is a short list without zeros: CPU in thousandths, all else in units.
 type amounts []amount
 
+// amountsOf returns amounts that are sorted by name.
 func amountsOf(list corev1.ResourceList) amounts {
 	var as amounts
 	for resource, quantity := range list {
-		if value := count(resource, quantity, maxAmount); value > 0 {
+		if value := valueOf(resource, quantity, maxAmount); value > 0 {
 			as = append(as, amount{unique.Make(resource), value})
 		}
 	}
@@ -47,14 +48,15 @@ func amountsOf(list corev1.ResourceList) amounts {
 	return as
 }
 
-func count(of corev1.ResourceName, q resource.Quantity, most int64) int64 {
+// valueOf returns a quantity in the ledger's units, but no more than bound.
+func valueOf(of corev1.ResourceName, quantity resource.Quantity, bound int64) int64 {
 	switch {
-	case q.AsApproximateFloat64()*Scale(of) > float64(most):
-		return most
+	case quantity.AsApproximateFloat64()*Scale(of) > float64(bound):
+		return bound
 	case of == corev1.ResourceCPU:
-		return q.MilliValue()
+		return quantity.MilliValue()
 	}
-	return q.Value()
+	return quantity.Value()
 }
 
 // Scale is how many of the amounts in a snapshot make one unit of the resource.
@@ -65,7 +67,7 @@ func Scale(of corev1.ResourceName) float64 {
 	return 1
 }
 
-func (as amounts) get(n name) int64 {
+func (as amounts) get(n resourceName) int64 {
 	for _, a := range as {
 		if a.name == n {
 			return a.value
@@ -74,19 +76,27 @@ func (as amounts) get(n name) int64 {
 	return 0
 }
 
+// add adds a multiple of other, which may be negative.
 func (as *amounts) add(other amounts, times int64) {
 	for _, a := range other {
 		i := slices.IndexFunc(*as, func(b amount) bool { return b.name == a.name })
 		if i < 0 {
-			i, *as = len(*as), append(*as, amount{name: a.name})
+			i = len(*as)
+			*as = append(*as, amount{name: a.name})
 		}
-		if (*as)[i].value += times * a.value; (*as)[i].value == 0 {
+		(*as)[i].value += times * a.value
+		if (*as)[i].value == 0 {
 			*as = slices.Delete(*as, i, i+1)
 		}
 	}
 }
 
-func isPort(n name) bool { return strings.HasPrefix(string(n.Value()), portPrefix) }
+// covers reports whether there is at least as much of everything that is requested.
+func (as amounts) covers(requests amounts) bool {
+	return !slices.ContainsFunc(requests, func(a amount) bool { return as.get(a.name) < a.value })
+}
+
+func isPort(n resourceName) bool { return strings.HasPrefix(string(n.Value()), portPrefix) }
 
 // isDevice reports whether a resource is an extended one, such as a GPU.
-func isDevice(n name) bool { return !isPort(n) && strings.Contains(string(n.Value()), "/") }
+func isDevice(n resourceName) bool { return !isPort(n) && strings.Contains(string(n.Value()), "/") }

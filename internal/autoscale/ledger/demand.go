@@ -3,12 +3,10 @@ package ledger
 import (
 	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
 	"unique"
 
 	corev1 "k8s.io/api/core/v1"
-	schedulingv1 "k8s.io/api/scheduling/v1"
 	schedulinghelper "k8s.io/component-helpers/scheduling/corev1"
 )
 
@@ -28,49 +26,51 @@ type placement struct {
 	Selector    map[string]string
 	Required    *corev1.NodeSelector
 	Tolerations []corev1.Toleration
-	key         string
+	// key is the other fields as JSON, and so is equal for equal placements.
+	key string
 }
 
-func newDemand(pod *corev1.Pod, f footprint) *Demand {
-	p := placement{NodeName: pod.Spec.NodeName, Selector: pod.Spec.NodeSelector, Tolerations: pod.Spec.Tolerations}
-	if a := pod.Spec.Affinity; a != nil && a.NodeAffinity != nil {
-		p.Required = a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
+func newDemand(pod *corev1.Pod, takes footprint) *Demand {
+	where := placement{NodeName: pod.Spec.NodeName, Selector: pod.Spec.NodeSelector, Tolerations: pod.Spec.Tolerations}
+	if affinity := pod.Spec.Affinity; affinity != nil && affinity.NodeAffinity != nil {
+		where.Required = affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
 	}
-	text, _ := json.Marshal(p) // Strings and integers always marshal.
-	p.key = string(text)
-	d := Demand{Priority: schedulinghelper.PodPriority(pod), namespace: pod.Namespace, placement: p}
-	return d.with(f)
+	text, _ := json.Marshal(where) // Strings and integers always marshal.
+	where.key = string(text)
+	demand := Demand{Priority: schedulinghelper.PodPriority(pod), namespace: pod.Namespace, placement: where}
+	return demand.with(takes)
 }
 
-func (d Demand) with(f footprint) *Demand {
+// with returns a copy of the demand that has another footprint.
+func (d Demand) with(takes footprint) *Demand {
 	key := []byte(d.placement.key)
-	for _, a := range f.requests {
+	for _, a := range takes.requests {
 		key = fmt.Append(key, a.name.Value(), "=", a.value, ",")
 	}
-	d.footprint, d.key = f, unique.Make(string(key))
+	d.footprint = takes
+	d.key = unique.Make(string(key))
 	return &d
 }
 
 // Like returns the demand with the requests that a real pod turned out to have,
 // which shows what webhooks and runtime classes add. Host ports stay as they are.
-func (d *Demand) Like(p *Pod) *Demand {
-	seen, own := withoutPorts(p.requests), withoutPorts(d.requests)
-	if d.scope == p.scope && slices.Equal(seen, own) && slices.Equal(d.limits, p.limits) {
+func (d *Demand) Like(pod *Pod) *Demand {
+	seen := withoutPorts(pod.requests)
+	expected := withoutPorts(d.requests)
+	if d.scope == pod.scope && slices.Equal(seen, expected) && slices.Equal(d.limits, pod.limits) {
 		return d
 	}
-	return d.with(footprint{slices.Concat(seen, d.requests[len(own):]), p.limits, p.scope})
+	ports := d.requests[len(expected):]
+	return d.with(footprint{requests: slices.Concat(seen, ports), limits: pod.limits, scope: pod.scope})
 }
 
-// withoutPorts relies on ports following the pod slot, at the end.
-func withoutPorts(requests amounts) amounts {
-	return requests[:slices.Index(requests, amount{podSlots, 1})+1]
-}
-
-// Common returns the demand with only the host ports that other has too.
-func (d *Demand) Common(other *Demand) *Demand {
-	f := d.footprint
-	f.requests = slices.DeleteFunc(slices.Clone(f.requests), func(a amount) bool { return other.requests.get(a.name) == 0 })
-	return d.with(f)
+// WithPortsOf returns the demand with only those host ports that other has too.
+func (d *Demand) WithPortsOf(other *Demand) *Demand {
+	takes := d.footprint
+	takes.requests = slices.DeleteFunc(slices.Clone(takes.requests), func(a amount) bool {
+		return isPort(a.name) && other.requests.get(a.name) == 0
+	})
+	return d.with(takes)
 }
 
 // CPUs returns the cores requested, or 0 for a pod that works on a device.
@@ -79,66 +79,4 @@ func (d *Demand) CPUs() float64 {
 		return 0
 	}
 	return float64(d.requests.get(cpu)) / Scale(corev1.ResourceCPU)
-}
-
-// Demand returns what a pod that does not exist yet will ask for, once the API
-// server has filled in its defaults. It changes the pod.
-func (r *Reading) Demand(pod *corev1.Pod) (*Demand, error) {
-	DefaultRequestsToLimits(pod)
-	ranges := r.ledger.limitRanges[pod.Namespace]
-	for _, containers := range [][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
-		for i := range containers {
-			own := &containers[i].Resources
-			for _, name := range slices.Sorted(maps.Keys(ranges)) {
-				for _, item := range ranges[name].Limits {
-					if item.Type == corev1.LimitTypeContainer {
-						fill(&own.Limits, item.Default)
-						fill(&own.Requests, item.DefaultRequest)
-					}
-				}
-			}
-		}
-	}
-	if whole := pod.Spec.Resources; whole != nil {
-		requested := footprintOf(pod).requests
-		for resource, limit := range whole.Limits {
-			if requested.get(unique.Make(resource)) == 0 {
-				fill(&whole.Requests, corev1.ResourceList{resource: limit})
-			}
-		}
-	}
-	class, err := r.ledger.priorityClass(pod.Spec.PriorityClassName)
-	if err != nil {
-		return nil, err
-	}
-	pod.Spec.PriorityClassName, pod.Spec.Priority = class.Name, &class.Value
-	return newDemand(pod, footprintOf(pod)), nil
-}
-
-func fill(list *corev1.ResourceList, defaults corev1.ResourceList) {
-	for resource, quantity := range defaults {
-		if _, set := (*list)[resource]; !set {
-			if *list == nil {
-				*list = corev1.ResourceList{}
-			}
-			(*list)[resource] = quantity
-		}
-	}
-}
-
-func (l *Ledger) priorityClass(name string) (*schedulingv1.PriorityClass, error) {
-	if name != "" {
-		if class := l.classes[name]; class != nil {
-			return class, nil
-		}
-		return nil, fmt.Errorf("PriorityClass %s does not exist", name)
-	}
-	least := &schedulingv1.PriorityClass{}
-	for _, class := range l.classes {
-		if class.GlobalDefault && (!least.GlobalDefault || class.Value < least.Value ||
-			class.Value == least.Value && class.Name < least.Name) {
-			least = class
-		}
-	}
-	return least, nil
 }

@@ -12,7 +12,7 @@ import (
 
 // footprint is what a pod takes from a node and from quotas.
 type footprint struct {
-	// requests include one pod slot and the host ports.
+	// requests hold the resources, then one pod slot, then the host ports.
 	requests amounts
 	limits   amounts
 	scope    unique.Handle[scope]
@@ -24,9 +24,14 @@ func footprintOf(pod *corev1.Pod) footprint {
 	limits := resourcehelper.PodLimits(pod, options)
 	return footprint{
 		requests: slices.Concat(amountsOf(requests), amounts{{podSlots, 1}}, hostPorts(&pod.Spec)),
-		limits:   slices.Clone(amountsOf(limits)),
+		limits:   slices.Clone(amountsOf(limits)), // The copy has no spare capacity to keep.
 		scope:    unique.Make(scopeOf(pod, requests, limits)),
 	}
+}
+
+// withoutPorts returns the part of a footprint's requests that ends with the pod slot.
+func withoutPorts(requests amounts) amounts {
+	return requests[:slices.Index(requests, amount{podSlots, 1})+1]
 }
 
 // maxHostPorts is how many ports of a pod, and of a snapshot, are modelled. Each
@@ -45,15 +50,18 @@ func hostPorts(spec *corev1.PodSpec) amounts {
 			if p.HostPort == 0 || len(ports) == maxHostPorts {
 				continue
 			}
-			n := unique.Make(corev1.ResourceName(fmt.Sprint(portPrefix, p.HostPort, " ", cmp.Or(p.Protocol, corev1.ProtocolTCP))))
-			if ports.get(n) == 0 {
-				ports = append(ports, amount{n, 1})
+			protocol := cmp.Or(p.Protocol, corev1.ProtocolTCP)
+			name := unique.Make(corev1.ResourceName(fmt.Sprint(portPrefix, p.HostPort, " ", protocol)))
+			if ports.get(name) == 0 {
+				ports = append(ports, amount{name, 1})
 			}
 		}
 	}
 	for i := range spec.InitContainers {
-		if c := &spec.InitContainers[i]; c.RestartPolicy != nil && *c.RestartPolicy == corev1.ContainerRestartPolicyAlways {
-			collect(c)
+		container := &spec.InitContainers[i]
+		isSidecar := container.RestartPolicy != nil && *container.RestartPolicy == corev1.ContainerRestartPolicyAlways
+		if isSidecar {
+			collect(container)
 		}
 	}
 	for i := range spec.Containers {

@@ -1,11 +1,12 @@
-// Package ledger keeps running sums of a cluster's nodes, pods and quotas, so
-// that a snapshot for the planner costs nothing for each pod that is not part of
-// a job, and no pod is held in full.
+// Package ledger keeps running sums of a cluster's nodes, pods and quotas. No pod is
+// held in full, and a snapshot for the planner costs nothing for a pod that is not
+// part of a job.
+//
+// Watch or List fills a Ledger. To read it, Freeze it, and then build snapshots from
+// the Frozen ledger with a Reading each.
 package ledger
 
 import (
-	"cmp"
-	"slices"
 	"sync"
 	"unique"
 
@@ -16,44 +17,46 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// Ledger is safe for concurrent use.
+// Ledger is the record of one cluster. It is safe for concurrent use.
 type Ledger struct {
 	changed func(urgent bool)
 
 	mu    sync.Mutex
 	nodes map[unique.Handle[string]]*node
-	// topology is nil after a change that may move a node into or out of a pool.
-	topology *topology
+	// pools is nil after a change that may move a node into or out of a pool.
+	pools *poolIndex
 
-	pods                 map[types.NamespacedName]*Pod
-	terminating, waiting map[*Pod]struct{}
-	// members holds each job's live pods, oldest first.
-	members map[types.UID][]Placed
-	usage   map[string]map[unique.Handle[scope]]*usage
+	pods                       map[types.NamespacedName]*Pod
+	terminating, unschedulable map[*Pod]struct{}
+	// jobPods holds each job's live pods, oldest first.
+	jobPods map[types.UID][]JobPod
+	// quotaUsage holds the sums of pods by namespace and scope.
+	quotaUsage map[string]map[unique.Handle[scope]]*quotaUsage
 
 	quotas      byNamespace[corev1.ResourceQuotaSpec]
 	limitRanges byNamespace[corev1.LimitRangeSpec]
 	classes     map[string]*schedulingv1.PriorityClass
-	// defaults counts the changes to limit ranges and priority classes.
-	defaults int
-	// frame counts the changes to anything but pods.
-	frame int
+	// defaultsRevision counts the changes to limit ranges and priority classes.
+	defaultsRevision int
+	// revision counts the changes to anything but pods.
+	revision int
 }
 
-// New returns an empty ledger. It calls changed, which must not block, after
-// each change that could alter a plan; urgent says that a pod waits for room.
+// New returns an empty ledger. It calls changed after each change that could alter a
+// plan; urgent says that a pod waits for room. That call is made under the ledger's
+// lock, so it must neither block nor use the ledger.
 func New(changed func(urgent bool)) *Ledger {
 	return &Ledger{
-		changed:     changed,
-		nodes:       map[unique.Handle[string]]*node{},
-		pods:        map[types.NamespacedName]*Pod{},
-		terminating: map[*Pod]struct{}{},
-		waiting:     map[*Pod]struct{}{},
-		members:     map[types.UID][]Placed{},
-		usage:       map[string]map[unique.Handle[scope]]*usage{},
-		quotas:      byNamespace[corev1.ResourceQuotaSpec]{},
-		limitRanges: byNamespace[corev1.LimitRangeSpec]{},
-		classes:     map[string]*schedulingv1.PriorityClass{},
+		changed:       changed,
+		nodes:         map[unique.Handle[string]]*node{},
+		pods:          map[types.NamespacedName]*Pod{},
+		terminating:   map[*Pod]struct{}{},
+		unschedulable: map[*Pod]struct{}{},
+		jobPods:       map[types.UID][]JobPod{},
+		quotaUsage:    map[string]map[unique.Handle[scope]]*quotaUsage{},
+		quotas:        byNamespace[corev1.ResourceQuotaSpec]{},
+		limitRanges:   byNamespace[corev1.LimitRangeSpec]{},
+		classes:       map[string]*schedulingv1.PriorityClass{},
 	}
 }
 
@@ -64,13 +67,13 @@ func (l *Ledger) Set(object any) { l.apply(compact(object), true) }
 // Delete forgets an object.
 func (l *Ledger) Delete(object any) { l.apply(compact(object), false) }
 
-// compact drops what the ledger does not read.
+// compact drops what the ledger does not read. An object may be compacted twice.
 func compact(object any) any {
-	switch o := object.(type) {
+	switch full := object.(type) {
 	case *corev1.Pod:
-		return recordOf(o)
+		return recordOf(full)
 	case *corev1.Node:
-		return trimNode(o)
+		return trimNode(full)
 	}
 	return object
 }
@@ -81,112 +84,112 @@ func (l *Ledger) apply(object any, exists bool) {
 	l.applyLocked(object, exists)
 }
 
+// applyLocked records a compact object, or forgets it if it does not exist.
 func (l *Ledger) applyLocked(object any, exists bool) {
-	var changed, urgent bool
-	switch o := object.(type) {
-	case *Pod:
-		changed, urgent = l.setPod(o, exists), exists && o.Waiting != nil
-	case *corev1.Node:
-		changed = l.setNode(o, exists)
-	case *corev1.ResourceQuota:
-		changed = l.quotas.set(&o.ObjectMeta, o.Spec, exists)
-	case *corev1.LimitRange:
-		if changed = l.limitRanges.set(&o.ObjectMeta, o.Spec, exists); changed {
-			l.defaults++
+	if pod, ok := object.(*Pod); ok {
+		if l.setPod(pod, exists) {
+			l.changed(exists && pod.Unschedulable != nil)
 		}
-	case *schedulingv1.PriorityClass:
-		if delete(l.classes, o.Name); exists {
-			l.classes[o.Name] = o
-		}
-		l.defaults++
-		changed = true
-	}
-	if changed {
-		if _, pod := object.(*Pod); !pod {
-			l.frame++
-		}
-		l.changed(urgent)
-	}
-}
-
-func (l *Ledger) setPod(p *Pod, exists bool) bool {
-	old := l.pods[p.NamespacedName]
-	if old == nil && !exists || old != nil && exists && old.equal(p) {
-		return false
-	}
-	if old != nil {
-		delete(l.pods, old.NamespacedName)
-		l.book(old, -1)
-	}
-	if exists {
-		l.pods[p.NamespacedName] = p
-		l.book(p, 1)
-	}
-	return len(l.quotas[p.Namespace]) > 0 || old != nil && old.counts() || exists && p.counts()
-}
-
-// book adds a pod to the sums and indexes, or with times -1 takes it out.
-func (l *Ledger) book(p *Pod, times int64) {
-	var on *node
-	if p.Bound() && !p.finished {
-		on = l.node(p.nodeName)
-		on.requested.add(p.requests, times)
-		l.dropIfUnused(p.nodeName, on)
-	}
-	l.bookUsage(p, times)
-	if times < 0 {
-		delete(l.terminating, p)
-		delete(l.waiting, p)
-	} else if p.deadline != 0 {
-		l.terminating[p] = struct{}{}
-	} else if p.Waiting != nil {
-		l.waiting[p] = struct{}{}
-	}
-	if p.Member == nil {
 		return
 	}
-	members := l.members[p.Member.Job]
-	i, _ := slices.BinarySearchFunc(members, p, func(a Placed, b *Pod) int {
-		return cmp.Or(cmp.Compare(a.Member.created, b.Member.created), cmp.Compare(a.Index, b.Member.Index), cmp.Compare(a.Name, b.Name))
-	})
-	if times > 0 {
-		members = slices.Insert(members, i, Placed{Pod: p, Slot: p.Member.Slot, Attempt: p.Member.attempt, on: on})
-	} else {
-		members = slices.Delete(members, i, i+1)
-	}
-	if l.members[p.Member.Job] = members; len(members) == 0 {
-		delete(l.members, p.Member.Job)
+	if l.setOther(object, exists) {
+		l.revision++
+		l.changed(false)
 	}
 }
 
-func (l *Ledger) bookUsage(p *Pod, times int64) {
-	scopes := l.usage[p.Namespace]
-	if scopes == nil {
-		scopes = map[unique.Handle[scope]]*usage{}
-		l.usage[p.Namespace] = scopes
+// setOther records or forgets anything but a pod, and reports whether that may have
+// changed anything.
+func (l *Ledger) setOther(object any, exists bool) bool {
+	switch object := object.(type) {
+	case *corev1.Node:
+		return l.setNode(object, exists)
+	case *corev1.ResourceQuota:
+		return l.quotas.set(&object.ObjectMeta, object.Spec, exists)
+	case *corev1.LimitRange:
+		changed := l.limitRanges.set(&object.ObjectMeta, object.Spec, exists)
+		if changed {
+			l.defaultsRevision++
+		}
+		return changed
+	case *schedulingv1.PriorityClass:
+		if exists {
+			l.classes[object.Name] = object
+		} else {
+			delete(l.classes, object.Name)
+		}
+		l.defaultsRevision++
+		return true
 	}
-	u := scopes[p.scope]
-	if u == nil {
-		u = &usage{footprint: footprint{scope: p.scope}}
-		scopes[p.scope] = u
+	return false
+}
+
+// setPod records or forgets a pod, and reports whether that could alter a plan.
+func (l *Ledger) setPod(pod *Pod, exists bool) bool {
+	old := l.pods[pod.NamespacedName]
+	if old == nil && !exists {
+		return false
 	}
-	u.requests.add(withoutPorts(p.requests), times)
-	u.limits.add(p.limits, times)
-	if u.pods += times; u.pods == 0 {
-		delete(scopes, p.scope)
+	if old != nil && exists && old.equal(pod) {
+		return false
 	}
-	if len(scopes) == 0 {
-		delete(l.usage, p.Namespace)
+	// Every pod counts against the quotas of its namespace.
+	matters := len(l.quotas[pod.Namespace]) > 0
+	if old != nil {
+		l.removePod(old)
+		matters = matters || old.bearsOnPlan()
+	}
+	if exists {
+		l.addPod(pod)
+		matters = matters || pod.bearsOnPlan()
+	}
+	return matters
+}
+
+func (l *Ledger) addPod(pod *Pod) {
+	l.pods[pod.NamespacedName] = pod
+	l.addToQuotaUsage(pod, 1)
+	var on *node
+	if pod.holdsRoom() {
+		on = l.node(pod.nodeName)
+		on.requested.add(pod.requests, 1)
+	}
+	if pod.deadline != 0 {
+		l.terminating[pod] = struct{}{}
+	}
+	if pod.Unschedulable != nil {
+		l.unschedulable[pod] = struct{}{}
+	}
+	if pod.OfJob != nil {
+		l.addJobPod(pod, on)
+	}
+}
+
+// removePod undoes addPod.
+func (l *Ledger) removePod(pod *Pod) {
+	delete(l.pods, pod.NamespacedName)
+	l.addToQuotaUsage(pod, -1)
+	if pod.holdsRoom() {
+		on := l.node(pod.nodeName)
+		on.requested.add(pod.requests, -1)
+		l.dropIfUnused(pod.nodeName, on)
+	}
+	delete(l.terminating, pod)
+	delete(l.unschedulable, pod)
+	if pod.OfJob != nil {
+		l.removeJobPod(pod)
 	}
 }
 
 // byNamespace holds specs by namespace and name.
 type byNamespace[Spec any] map[string]map[string]*Spec
 
-func (b byNamespace[Spec]) set(meta *metav1.ObjectMeta, spec Spec, exists bool) (changed bool) {
+// set records or forgets a spec, and reports whether that may have changed anything.
+func (b byNamespace[Spec]) set(meta *metav1.ObjectMeta, spec Spec, exists bool) bool {
 	specs := b[meta.Namespace]
 	if !exists {
-		if delete(specs, meta.Name); len(specs) == 0 {
+		delete(specs, meta.Name)
+		if len(specs) == 0 {
 			delete(b, meta.Namespace)
 		}
 		return true
@@ -195,7 +198,7 @@ func (b byNamespace[Spec]) set(meta *metav1.ObjectMeta, spec Spec, exists bool) 
 		specs = map[string]*Spec{}
 		b[meta.Namespace] = specs
 	}
-	changed = !equality.Semantic.DeepEqual(specs[meta.Name], &spec)
+	changed := !equality.Semantic.DeepEqual(specs[meta.Name], &spec)
 	specs[meta.Name] = &spec
 	return changed
 }

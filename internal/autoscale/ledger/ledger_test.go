@@ -81,16 +81,16 @@ func TestHistoryDoesNotMatter(t *testing.T) {
 		quota := parse[corev1.ResourceQuota](t, `{metadata: {namespace: ns}, spec: {hard: {cpu: 9, count/pods: 9}}}`)
 		l, pods, nodes := New(func(bool) {}), map[string]any{}, map[string]any{}
 		l.Set(quota)
-		read := func(l *Ledger) (result Result, members []string) {
+		read := func(l *Ledger) (result Result, jobPods []string) {
 			result = l.Read(epoch, func(r *Reading, _ *planner.Snapshot) {
 				d, err := r.Demand(parse[corev1.Pod](t, `{metadata: {namespace: ns}, spec: {containers: [{resources: {limits: {cpu: 2}}}]}}`))
 				require.NoError(t, err)
 				r.Shape(d, true)
-				for _, m := range r.Members("job") {
-					members = append(members, fmt.Sprint(m.Name, m.Node()))
+				for _, m := range r.JobPods("job") {
+					jobPods = append(jobPods, fmt.Sprint(m.Name, m.Node()))
 				}
 			})
-			return result, members
+			return result, jobPods
 		}
 		for range n(30) {
 			name, all := fmt.Sprint("o", n(3)), nodes
@@ -118,9 +118,9 @@ func TestHistoryDoesNotMatter(t *testing.T) {
 		for _, object := range slices.Concat([]any{quota}, slices.Collect(maps.Values(pods)), slices.Collect(maps.Values(nodes))) {
 			fresh.Set(object)
 		}
-		want, wantMembers := read(fresh)
-		got, gotMembers := read(l)
+		want, wantPods := read(fresh)
+		got, gotPods := read(l)
 		require.Equal(t, want, got)
-		require.Equal(t, wantMembers, gotMembers)
+		require.Equal(t, wantPods, gotPods)
 	})
 }

@@ -9,18 +9,19 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// node is the account of a node, kept while the node or any pod on it exists.
+// node holds the sums of one node. It is kept while the node or any pod on it exists.
 type node struct {
 	name string
 	// object is nil if only pods name the node.
 	object      *corev1.Node
 	allocatable amounts
 	requested   amounts
-	// index is the node's place in the topology.
+	// index is the node's place in the poolIndex, and so in a snapshot.
 	index int
 }
 
-// trimNode marks a node that is not ready as unschedulable.
+// trimNode keeps only what decides which pods a node can take. It marks a node that
+// is not ready as unschedulable.
 func trimNode(n *corev1.Node) *corev1.Node {
 	ready := slices.ContainsFunc(n.Status.Conditions, func(c corev1.NodeCondition) bool {
 		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
@@ -44,11 +45,13 @@ var readyCondition = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: cor
 
 func (n *node) usable() bool { return n.object != nil && !n.object.Spec.Unschedulable }
 
+// node returns the node of that name, which it adds if it is new.
 func (l *Ledger) node(name unique.Handle[string]) *node {
 	n := l.nodes[name]
 	if n == nil {
 		n = &node{name: name.Value()}
-		l.nodes[name], l.topology = n, nil
+		l.nodes[name] = n
+		l.pools = nil
 	}
 	return n
 }
@@ -56,24 +59,32 @@ func (l *Ledger) node(name unique.Handle[string]) *node {
 func (l *Ledger) dropIfUnused(name unique.Handle[string], n *node) {
 	if n.object == nil && len(n.requested) == 0 {
 		delete(l.nodes, name)
-		l.topology = nil
+		l.pools = nil
 	}
 }
 
+// setNode records or forgets a trimmed node, and reports whether that changed anything.
 func (l *Ledger) setNode(object *corev1.Node, exists bool) bool {
 	name := unique.Make(object.Name)
 	n := l.node(name)
 	if !exists {
-		n.object, n.allocatable, l.topology = nil, nil, nil
+		n.object = nil
+		n.allocatable = nil
+		l.pools = nil
 		l.dropIfUnused(name, n)
 		return true
 	}
 	allocatable := amountsOf(object.Status.Allocatable)
-	if old := n.object; old != nil && old.Spec.Unschedulable == object.Spec.Unschedulable && maps.Equal(old.Labels, object.Labels) &&
-		slices.Equal(old.Spec.Taints, object.Spec.Taints) && slices.Equal(n.allocatable, allocatable) {
+	if n.object != nil && takesSamePods(n.object, object) && slices.Equal(n.allocatable, allocatable) {
 		return false
 	}
-	object.Status.Allocatable = nil
-	n.object, n.allocatable, l.topology = object, allocatable, nil
+	object.Status.Allocatable = nil // The amounts hold the same in less memory.
+	n.object = object
+	n.allocatable = allocatable
+	l.pools = nil
 	return true
+}
+
+func takesSamePods(a, b *corev1.Node) bool {
+	return a.Spec.Unschedulable == b.Spec.Unschedulable && maps.Equal(a.Labels, b.Labels) && slices.Equal(a.Spec.Taints, b.Spec.Taints)
 }

@@ -11,131 +11,111 @@ import (
 	"github.com/ballast/ballast/internal/autoscale/planner"
 )
 
-// scope is all that a quota's scopes can ask about a pod.
-type scope struct {
-	priorityClass                           string
-	terminating, bestEffort, crossNamespace bool
-}
-
-func scopeOf(pod *corev1.Pod, requests, limits corev1.ResourceList) scope {
-	return scope{
-		priorityClass:  pod.Spec.PriorityClassName,
-		terminating:    pod.Spec.ActiveDeadlineSeconds != nil,
-		bestEffort:     requests.Cpu().IsZero() && requests.Memory().IsZero() && limits.Cpu().IsZero() && limits.Memory().IsZero(),
-		crossNamespace: crossesNamespaces(pod.Spec.Affinity),
-	}
-}
-
-func crossesNamespaces(a *corev1.Affinity) bool {
-	crosses := func(required []corev1.PodAffinityTerm, preferred []corev1.WeightedPodAffinityTerm) bool {
-		names := func(t corev1.PodAffinityTerm) bool { return len(t.Namespaces) > 0 || t.NamespaceSelector != nil }
-		return slices.ContainsFunc(required, names) ||
-			slices.ContainsFunc(preferred, func(t corev1.WeightedPodAffinityTerm) bool { return names(t.PodAffinityTerm) })
-	}
-	if a == nil {
-		return false
-	}
-	with, apart := a.PodAffinity, a.PodAntiAffinity
-	return with != nil && crosses(with.RequiredDuringSchedulingIgnoredDuringExecution, with.PreferredDuringSchedulingIgnoredDuringExecution) ||
-		apart != nil && crosses(apart.RequiredDuringSchedulingIgnoredDuringExecution, apart.PreferredDuringSchedulingIgnoredDuringExecution)
-}
-
-func (s scope) within(quota *corev1.ResourceQuotaSpec) bool {
-	for _, name := range quota.Scopes {
-		if !s.matches(corev1.ScopedResourceSelectorRequirement{ScopeName: name, Operator: corev1.ScopeSelectorOpExists}) {
-			return false
-		}
-	}
-	return quota.ScopeSelector == nil || !slices.ContainsFunc(quota.ScopeSelector.MatchExpressions,
-		func(r corev1.ScopedResourceSelectorRequirement) bool { return !s.matches(r) })
-}
-
-func (s scope) matches(r corev1.ScopedResourceSelectorRequirement) bool {
-	switch r.ScopeName {
-	case corev1.ResourceQuotaScopeTerminating, corev1.ResourceQuotaScopeNotTerminating:
-		return s.terminating == (r.ScopeName == corev1.ResourceQuotaScopeTerminating)
-	case corev1.ResourceQuotaScopeBestEffort, corev1.ResourceQuotaScopeNotBestEffort:
-		return s.bestEffort == (r.ScopeName == corev1.ResourceQuotaScopeBestEffort)
-	case corev1.ResourceQuotaScopeCrossNamespacePodAffinity:
-		return s.crossNamespace
-	case corev1.ResourceQuotaScopePriorityClass:
-		switch r.Operator {
-		case corev1.ScopeSelectorOpIn, corev1.ScopeSelectorOpNotIn:
-			return slices.Contains(r.Values, s.priorityClass) == (r.Operator == corev1.ScopeSelectorOpIn)
-		default:
-			return (s.priorityClass != "") == (r.Operator == corev1.ScopeSelectorOpExists)
-		}
-	}
-	return false
-}
-
-// usage sums the pods of one namespace and scope. Quotas' own status is not
-// used: it runs ahead of or behind the pods that we have seen, and a trainer
-// counted twice would shrink its job.
-type usage struct {
+// quotaUsage sums the pods of one namespace and scope. A quota's own status is not
+// used: it runs ahead of or behind the pods that the ledger has seen, and a trainer
+// that was counted twice would shrink its job.
+type quotaUsage struct {
 	footprint
 	pods int64
 }
 
-// line is one limit of a quota.
-type line struct {
+// addToQuotaUsage adds a pod to its namespace's usage, or with times -1 takes it out.
+func (l *Ledger) addToQuotaUsage(pod *Pod, times int64) {
+	scopes := l.quotaUsage[pod.Namespace]
+	if scopes == nil {
+		scopes = map[unique.Handle[scope]]*quotaUsage{}
+		l.quotaUsage[pod.Namespace] = scopes
+	}
+	usage := scopes[pod.scope]
+	if usage == nil {
+		usage = &quotaUsage{footprint: footprint{scope: pod.scope}}
+		scopes[pod.scope] = usage
+	}
+	usage.requests.add(withoutPorts(pod.requests), times)
+	usage.limits.add(pod.limits, times)
+	usage.pods += times
+	if usage.pods == 0 {
+		delete(scopes, pod.scope)
+	}
+	if len(scopes) == 0 {
+		delete(l.quotaUsage, pod.Namespace)
+	}
+}
+
+// quotaLine is one limit of a quota, such as its requests.cpu.
+type quotaLine struct {
 	quota *corev1.ResourceQuotaSpec
-	// index is that in the snapshot.
+	// index is the line's place in the snapshot's Quotas.
 	index    int
-	resource name
+	resource resourceName
 	kind     lineKind
 }
 
+// lineKind says what a line limits.
 type lineKind uint8
 
 const (
 	ofRequests lineKind = iota
 	ofLimits
-	// ofObjects counts finished pods too.
+	// ofObjects limits the number of pods, finished ones included.
 	ofObjects
 )
 
-// charge returns what the given number of pods, with f as their sum, use of the line.
-func (l *line) charge(f *footprint, pods int64) int64 {
+// parseLine reads one key of a quota. It returns false for a key that Kubernetes
+// does not enforce, which is one that names a device but not its requests.
+func parseLine(quota *corev1.ResourceQuotaSpec, key corev1.ResourceName) (quotaLine, bool) {
+	resource, namesRequests := strings.CutPrefix(string(key), "requests.")
+	resource, namesLimits := strings.CutPrefix(resource, "limits.")
+	line := quotaLine{quota: quota, resource: unique.Make(corev1.ResourceName(resource))}
 	switch {
-	case !f.scope.Value().within(l.quota):
+	case key == "count/pods":
+		line.kind = ofObjects
+	case isDevice(line.resource) && !namesRequests:
+		return quotaLine{}, false
+	case namesLimits:
+		line.kind = ofLimits
+	}
+	return line, true
+}
+
+// charge returns how much of the line is used by a number of pods whose footprints
+// add up to sum.
+func (l *quotaLine) charge(sum *footprint, pods int64) int64 {
+	switch {
+	case !sum.scope.Value().within(l.quota):
 		return 0
 	case l.kind == ofObjects:
 		return pods
 	case l.kind == ofLimits:
-		return f.limits.get(l.resource)
+		return sum.limits.get(l.resource)
 	}
-	return f.requests.get(l.resource)
+	return sum.requests.get(l.resource)
 }
 
-// linesOf adds a namespace's quotas to the snapshot when first asked.
-func (r *Reading) linesOf(namespace string) []line {
+// includeQuotas adds a namespace's quotas to the snapshot, unless it has them
+// already, and returns their lines.
+func (r *Reading) includeQuotas(namespace string) []quotaLine {
 	quotas := r.ledger.quotas[namespace]
-	lines, added := r.lines[namespace]
-	if added || len(quotas) == 0 {
+	lines, included := r.quotaLines[namespace]
+	if included || len(quotas) == 0 {
 		return lines
 	}
-	for _, quotaName := range slices.Sorted(maps.Keys(quotas)) {
-		quota := quotas[quotaName]
+	for _, name := range slices.Sorted(maps.Keys(quotas)) {
+		quota := quotas[name]
 		for _, key := range slices.Sorted(maps.Keys(quota.Hard)) {
-			l := line{quota: quota, index: len(r.snapshot.Quotas)}
-			resource, limits := strings.CutPrefix(strings.TrimPrefix(string(key), "requests."), "limits.")
-			l.resource = unique.Make(corev1.ResourceName(resource))
-			switch {
-			case key == "count/pods":
-				l.kind = ofObjects
-			case isDevice(l.resource) && !strings.HasPrefix(string(key), "requests."):
-				continue // Kubernetes enforces only requests of devices.
-			case limits:
-				l.kind = ofLimits
+			line, enforced := parseLine(quota, key)
+			if !enforced {
+				continue
 			}
-			q := planner.Quota{Name: quotaName, Resource: string(key), Hard: count(l.resource.Value(), quota.Hard[key], maxQuota)}
-			for _, u := range r.ledger.usage[namespace] {
-				q.Used += l.charge(&u.footprint, u.pods)
+			described := planner.Quota{Name: name, Resource: string(key), Hard: valueOf(line.resource.Value(), quota.Hard[key], maxQuota)}
+			for _, usage := range r.ledger.quotaUsage[namespace] {
+				described.Used += line.charge(&usage.footprint, usage.pods)
 			}
-			lines, r.snapshot.Quotas = append(lines, l), append(r.snapshot.Quotas, q)
+			line.index = len(r.Snapshot.Quotas)
+			r.Snapshot.Quotas = append(r.Snapshot.Quotas, described)
+			lines = append(lines, line)
 		}
 	}
-	r.lines[namespace] = lines
+	r.quotaLines[namespace] = lines
 	return lines
 }

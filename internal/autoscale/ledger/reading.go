@@ -1,210 +1,210 @@
 package ledger
 
 import (
-	"cmp"
-	"maps"
 	"slices"
 	"time"
 	"unique"
 
-	"k8s.io/apimachinery/pkg/types"
-
 	"github.com/ballast/ballast/internal/autoscale/planner"
-	"github.com/ballast/ballast/internal/job/podspec"
+	"github.com/ballast/ballast/internal/autoscale/timers"
 )
 
-// Reading builds one snapshot while the ledger stands still.
+// stuckAfter is how long past its deadline a terminating pod is still expected
+// to go. After that it counts as staying.
+const stuckAfter = 30 * time.Second
+
+// Reading builds one snapshot of a frozen ledger. Its methods change only that snapshot.
 type Reading struct {
-	ledger   *Ledger
-	topology *topology
-	snapshot *planner.Snapshot
-	// columns are the snapshot's resources: the topology's, then host ports.
-	columns []name
-	pools   map[*pool]int
-	// shapes holds those without charges, which alike demands share.
-	shapes  map[unique.Handle[string]]int
-	lines   map[string][]line
+	*Frozen
+	// Snapshot is the one that is being built. The caller adds its jobs and pending pods.
+	Snapshot *planner.Snapshot
+
+	// columns are the snapshot's resources: those that nodes have, then host ports.
+	columns []resourceName
+	// poolIndexes and quotaLines say where pools and quotas are in the snapshot.
+	poolIndexes map[*pool]int
+	quotaLines  map[string][]quotaLine
+	// unchargedShapes holds the shapes that charge no quota, which equal demands share.
+	unchargedShapes map[unique.Handle[string]]int
+	// leaving are the pods on nodes whose room will soon be free.
 	leaving []*Pod
 }
 
-// Placed is a live pod of a job. It is valid during a Reading.
-type Placed struct {
-	*Pod
-	podspec.Slot
-	Attempt int32
-	on      *node
-}
-
-// Node returns the index of the pod's node in the snapshot, or planner.Unplaced.
-func (p *Placed) Node() int {
-	if p.on == nil {
-		return planner.Unplaced
-	}
-	return p.on.index
-}
-
-// Result is a snapshot and what the planner has no use for.
+// Result is a finished snapshot, and what the planner has no use for. The ledger
+// knows no settings, so no resource has a target yet.
 type Result struct {
 	*planner.Snapshot
+	// NodeResources is how many of the Resources, from the first, nodes have. The
+	// others stand for host ports, which are no part of load.
+	NodeResources int
 	// Usable says of each node whether it is ready and schedulable.
 	Usable []bool
-	// Expires is when a terminating pod will count as stuck, or zero.
+	// Expires is when the next terminating pod will count as stuck, or zero.
 	Expires time.Time
 }
 
-// Read calls describe, which adds jobs and waiters to the snapshot, and then
-// completes it. Every resource but host ports gets the target 1.
+// NewReading begins a snapshot.
+func (f *Frozen) NewReading() *Reading {
+	return &Reading{
+		Frozen:          f,
+		Snapshot:        &planner.Snapshot{},
+		columns:         slices.Clone(f.pools.resources),
+		poolIndexes:     map[*pool]int{},
+		quotaLines:      map[string][]quotaLine{},
+		unchargedShapes: map[unique.Handle[string]]int{},
+	}
+}
+
+// Read freezes the ledger for just one snapshot, to which describe adds what it
+// wants to know about.
 func (l *Ledger) Read(now time.Time, describe func(*Reading, *planner.Snapshot)) Result {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.topology == nil || len(l.topology.byDemand) > maxDemands {
-		l.topology = newTopology(l.nodes)
-	}
-	r := &Reading{
-		ledger: l, topology: l.topology, snapshot: &planner.Snapshot{},
-		columns: slices.Clone(l.topology.resources), pools: map[*pool]int{},
-		shapes: map[unique.Handle[string]]int{}, lines: map[string][]line{},
-	}
-	describe(r, r.snapshot)
-
-	result := Result{Snapshot: r.snapshot}
-	for p := range l.terminating {
-		stuck := time.Unix(p.deadline, 0).Add(stuckAfter)
-		if !now.Before(stuck) {
-			r.Uncharge(p) // As Kubernetes does.
-			continue
-		}
-		r.Leaving(p)
-		if result.Expires.IsZero() || stuck.Before(result.Expires) {
-			result.Expires = stuck
-		}
-	}
-	result.Usable = r.addNodes()
-	return result
+	frozen := l.Freeze()
+	defer frozen.Unfreeze()
+	reading := frozen.NewReading()
+	describe(reading, reading.Snapshot)
+	return reading.Finish(now)
 }
 
-// Members returns a job's pods that are neither finished nor terminating, oldest
-// first. The caller must not change or keep the slice.
-func (r *Reading) Members(job types.UID) []Placed { return r.ledger.members[job] }
-
-// Waiting returns the unschedulable pods, oldest first.
-func (r *Reading) Waiting() []*Pod {
-	return slices.SortedFunc(maps.Keys(r.ledger.waiting), func(a, b *Pod) int {
-		return cmp.Or(cmp.Compare(a.Waiting.created, b.Waiting.created), cmp.Compare(a.Waiting.UID, b.Waiting.UID))
-	})
-}
-
-// Bound reports whether a pod of that name has a node.
-func (r *Reading) Bound(pod types.NamespacedName) bool {
-	p := r.ledger.pods[pod]
-	return p != nil && p.Bound()
-}
-
-// Defaults changes whenever Demand may give another answer.
-func (r *Reading) Defaults() int { return r.ledger.defaults }
-
-// Frame changes whenever anything but a pod does.
-func (r *Reading) Frame() int { return r.ledger.frame }
-
-// PoolSize returns how many nodes could run the pod if they were empty.
-func (r *Reading) PoolSize(d *Demand) int { return len(r.topology.pool(d).nodes) }
-
-// Shape returns the index of a demand's shape in the snapshot. charged says that
-// such pods have yet to be counted against quotas.
-func (r *Reading) Shape(d *Demand, charged bool) int {
+// Shape returns the index of a demand's shape in the snapshot, which it adds if need
+// be. charged says that such pods have yet to be counted against quotas.
+func (r *Reading) Shape(demand *Demand, charged bool) int {
 	if charged {
-		if lines := r.linesOf(d.namespace); len(lines) > 0 {
-			return r.addShape(d, lines)
+		if lines := r.includeQuotas(demand.namespace); len(lines) > 0 {
+			return r.addShape(demand, lines)
 		}
 	}
-	shape, known := r.shapes[d.key]
+	shape, known := r.unchargedShapes[demand.key]
 	if !known {
-		shape = r.addShape(d, nil)
-		r.shapes[d.key] = shape
+		shape = r.addShape(demand, nil)
+		r.unchargedShapes[demand.key] = shape
 	}
 	return shape
 }
 
-func (r *Reading) addShape(d *Demand, lines []line) int {
-	s, nodes := r.snapshot, r.topology.pool(d)
-	index, known := r.pools[nodes]
-	if !known {
-		index, s.Pools = len(s.Pools), append(s.Pools, nodes.nodes)
-		r.pools[nodes] = index
+func (r *Reading) addShape(demand *Demand, lines []quotaLine) int {
+	shape := planner.Shape{
+		Pool:     r.includePool(r.pools.poolOf(demand)),
+		Requests: make([]planner.Amount, 0, len(demand.requests)),
 	}
-	shape := planner.Shape{Pool: index, Requests: make([]planner.Amount, 0, len(d.requests))}
-	for _, a := range d.requests {
-		column := slices.Index(r.columns, a.name)
-		if column < 0 && isPort(a.name) && len(r.columns)-len(r.topology.resources) < maxHostPorts {
-			column, r.columns = len(r.columns), append(r.columns, a.name)
-		}
-		if column >= 0 { // Otherwise it is one port too many, or no node has it and the pool is empty.
-			shape.Requests = append(shape.Requests, planner.Amount{Of: column, Value: a.value})
+	for _, request := range demand.requests {
+		if column, ok := r.includeColumn(request.name); ok {
+			shape.Requests = append(shape.Requests, planner.Amount{Of: column, Value: request.value})
 		}
 	}
-	for _, l := range lines {
-		if value := l.charge(&d.footprint, 1); value > 0 {
-			shape.Charges = append(shape.Charges, planner.Amount{Of: l.index, Value: value})
+	for _, line := range lines {
+		if value := line.charge(&demand.footprint, 1); value > 0 {
+			shape.Charges = append(shape.Charges, planner.Amount{Of: line.index, Value: value})
 		}
 	}
-	s.Shapes = append(s.Shapes, shape)
-	return len(s.Shapes) - 1
+	r.Snapshot.Shapes = append(r.Snapshot.Shapes, shape)
+	return len(r.Snapshot.Shapes) - 1
 }
 
-// Uncharge takes a pod out of what its quotas have used. That is for a job's pod
-// without a node, which the planner counts for itself.
-func (r *Reading) Uncharge(p *Pod) {
-	for _, l := range r.linesOf(p.Namespace) {
-		r.snapshot.Quotas[l.index].Used -= l.charge(&p.footprint, 1)
+// includePool returns the index of a pool in the snapshot, which it adds if need be.
+func (r *Reading) includePool(p *pool) int {
+	index, included := r.poolIndexes[p]
+	if !included {
+		index = len(r.Snapshot.Pools)
+		r.Snapshot.Pools = append(r.Snapshot.Pools, p.nodes)
+		r.poolIndexes[p] = index
+	}
+	return index
+}
+
+// includeColumn returns the index of a resource in the snapshot, and adds one for a
+// new host port. It returns false for a port beyond maxHostPorts, and for a resource
+// that no node has. The pool of a pod that requests the latter is empty anyway.
+func (r *Reading) includeColumn(name resourceName) (int, bool) {
+	if column := slices.Index(r.columns, name); column >= 0 {
+		return column, true
+	}
+	ports := len(r.columns) - len(r.pools.resources)
+	if !isPort(name) || ports >= maxHostPorts {
+		return 0, false
+	}
+	r.columns = append(r.columns, name)
+	return len(r.columns) - 1, true
+}
+
+// Uncharge takes a pod out of what the snapshot's quotas have used.
+func (r *Reading) Uncharge(pod *Pod) {
+	for _, line := range r.includeQuotas(pod.Namespace) {
+		r.Snapshot.Quotas[line.index].Used -= line.charge(&pod.footprint, 1)
 	}
 }
 
-// Leaving counts a pod as terminating ahead of its deletion.
-func (r *Reading) Leaving(p *Pod) {
-	r.Uncharge(p)
-	for _, l := range r.linesOf(p.Namespace) {
-		r.snapshot.Quotas[l.index].Leaving += l.charge(&p.footprint, 1)
+// MarkLeaving counts a pod as one whose room and quota will soon be free.
+func (r *Reading) MarkLeaving(pod *Pod) {
+	r.Uncharge(pod)
+	for _, line := range r.includeQuotas(pod.Namespace) {
+		r.Snapshot.Quotas[line.index].Leaving += line.charge(&pod.footprint, 1)
 	}
-	if p.Bound() {
-		r.leaving = append(r.leaving, p)
+	if pod.bound() {
+		r.leaving = append(r.leaving, pod)
 	}
 }
 
-func (r *Reading) addNodes() (usable []bool) {
-	s, width := r.snapshot, len(r.columns)
-	for _, c := range r.columns {
-		resource := planner.Resource{Name: string(c.Value()), Whole: isDevice(c) || c == podSlots}
-		if !isPort(c) {
-			resource.Target = 1
-		}
-		s.Resources = append(s.Resources, resource)
-	}
-	spread := func(row []int64, as amounts, times int64) {
-		for _, a := range as {
-			if column := slices.Index(r.columns, a.name); column >= 0 {
-				row[column] += times * a.value
-			}
+// Finish adds the terminating pods, the resources and the nodes, and returns the
+// snapshot. It comes last, because shapes add the resources for host ports.
+func (r *Reading) Finish(now time.Time) Result {
+	result := Result{Snapshot: r.Snapshot, NodeResources: len(r.pools.resources)}
+	for pod := range r.ledger.terminating {
+		stuck := time.Unix(pod.deadline, 0).Add(stuckAfter)
+		if now.Before(stuck) {
+			r.MarkLeaving(pod)
+			result.Expires = timers.Next(now, result.Expires, stuck)
+		} else {
+			// It keeps its room, but Kubernetes no longer counts it against quotas.
+			r.Uncharge(pod)
 		}
 	}
-	s.Nodes, usable = make([]planner.Node, len(r.topology.nodes)), make([]bool, len(r.topology.nodes))
-	table := make([]int64, 2*width*len(s.Nodes))
-	for i, n := range r.topology.nodes {
-		allocatable, requested := table[:width:width], table[width:2*width:2*width]
-		table = table[2*width:]
-		for port := len(r.topology.resources); port < width; port++ {
-			allocatable[port] = 1
-		}
-		spread(allocatable, n.allocatable, 1)
-		spread(requested, n.requested, 1)
-		s.Nodes[i], usable[i] = planner.Node{Name: n.name, Allocatable: allocatable, Requested: requested}, n.usable()
+	for _, name := range r.columns {
+		resource := planner.Resource{Name: string(name.Value()), Whole: isDevice(name) || name == podSlots}
+		r.Snapshot.Resources = append(r.Snapshot.Resources, resource)
 	}
-	for _, p := range r.leaving {
-		n := &s.Nodes[r.ledger.nodes[p.nodeName].index]
-		if n.Leaving == nil {
-			n.Leaving = make([]int64, width)
-		}
-		spread(n.Requested, p.requests, -1)
-		spread(n.Leaving, p.requests, 1)
+	r.addNodes()
+	result.Usable = make([]bool, len(r.pools.nodes))
+	for i, n := range r.pools.nodes {
+		result.Usable[i] = n.usable()
 	}
-	return usable
+	return result
+}
+
+func (r *Reading) addNodes() {
+	width := len(r.columns)
+	nodes := make([]planner.Node, len(r.pools.nodes))
+	// All rows are cut from one table, which saves two allocations for each node.
+	table := make([]int64, 2*width*len(nodes))
+	nextRow := func() []int64 {
+		row := table[:width:width]
+		table = table[width:]
+		return row
+	}
+	for i, n := range r.pools.nodes {
+		nodes[i] = planner.Node{Name: n.name, Allocatable: nextRow(), Requested: nextRow()}
+		r.addToRow(nodes[i].Allocatable, n.allocatable, 1)
+		r.addToRow(nodes[i].Requested, n.requested, 1)
+		// Every node has one of each host port.
+		for port := len(r.pools.resources); port < width; port++ {
+			nodes[i].Allocatable[port] = 1
+		}
+	}
+	for _, pod := range r.leaving {
+		on := &nodes[r.ledger.nodes[pod.nodeName].index]
+		if on.Leaving == nil {
+			on.Leaving = make([]int64, width)
+		}
+		r.addToRow(on.Requested, pod.requests, -1)
+		r.addToRow(on.Leaving, pod.requests, 1)
+	}
+	r.Snapshot.Nodes = nodes
+}
+
+// addToRow adds a multiple of some amounts to a row that has a value for each column.
+func (r *Reading) addToRow(row []int64, values amounts, times int64) {
+	for _, a := range values {
+		if column := slices.Index(r.columns, a.name); column >= 0 {
+			row[column] += times * a.value
+		}
+	}
 }

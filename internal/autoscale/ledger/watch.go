@@ -20,6 +20,12 @@ const pageSize = 500
 
 // Watch keeps the ledger current until ctx ends. It closes synced once it has
 // read the whole cluster.
+//
+// It watches all pods itself, though the manager's cache also holds those of jobs.
+// Taking them from that cache would split the pods between two watches, which keep
+// no order between them. The ledger could then see a pod bound to a node before it
+// sees that the trainer whose room it took has gone, and would shrink jobs for a load
+// that never was. That cache also drops requests, and may cover only one namespace.
 func (l *Ledger) Watch(ctx context.Context, client kubernetes.Interface, synced chan<- struct{}) {
 	var running sync.WaitGroup
 	defer running.Wait()
@@ -66,6 +72,7 @@ func sources(client kubernetes.Interface) []source {
 	}
 }
 
+// source is where a reflector gets one kind of object.
 type source struct {
 	*cache.ListWatch
 	kind runtime.Object
@@ -76,13 +83,14 @@ type listWatcher[List runtime.Object] interface {
 	Watch(context.Context, metav1.ListOptions) (watch.Interface, error)
 }
 
-// sourceOf lists in pages and compacts each before it asks for the next. A
-// reflector lists only if the server cannot stream, and left to itself would
-// then hold every object in full.
+// sourceOf returns a source that lists in pages, and compacts each page before it
+// asks for the next. A reflector lists only if the server cannot stream, and its own
+// pager would hold every object in full until the last page had come.
 func sourceOf[List runtime.Object](kind runtime.Object, client listWatcher[List]) source {
 	list := func(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
 		all := &metainternalversion.List{}
-		for options := (metav1.ListOptions{Limit: pageSize}); ; {
+		options := metav1.ListOptions{Limit: pageSize}
+		for {
 			page, err := client.List(ctx, options)
 			if err != nil {
 				return nil, err
@@ -98,90 +106,12 @@ func sourceOf[List runtime.Object](kind runtime.Object, client listWatcher[List]
 			if err != nil {
 				return nil, err
 			}
-			if all.ResourceVersion, options.Continue = info.GetResourceVersion(), info.GetContinue(); options.Continue == "" {
+			all.ResourceVersion = info.GetResourceVersion()
+			options.Continue = info.GetContinue()
+			if options.Continue == "" {
 				return all, nil
 			}
 		}
 	}
 	return source{&cache.ListWatch{ListWithContextFunc: list, WatchFuncWithContext: client.Watch}, kind}
-}
-
-// store feeds one kind of object from a reflector to the ledger.
-type store struct {
-	ledger *Ledger
-	kind   runtime.Object
-	filled chan struct{}
-	once   sync.Once
-}
-
-func (s *store) Add(object any) error    { return s.Update(object) }
-func (s *store) Update(object any) error { s.ledger.Set(object); return nil }
-func (s *store) Delete(object any) error { s.ledger.Delete(object); return nil }
-func (s *store) Resync() error           { return nil }
-
-// Transformer compacts objects as they stream in.
-func (s *store) Transformer() cache.TransformFunc {
-	return func(object any) (any, error) { return compact(object), nil }
-}
-
-// Replace is one step, so that no plan sees a pod beside the one that replaced it.
-func (s *store) Replace(objects []any, _ string) error {
-	l := s.ledger
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	listed := make(map[cache.ObjectName]struct{}, len(objects))
-	for _, object := range objects {
-		name, err := cache.ObjectToName(object)
-		if err != nil {
-			return err
-		}
-		listed[name] = struct{}{}
-	}
-	for _, object := range l.objects(s.kind) {
-		name, err := cache.ObjectToName(object)
-		if err != nil {
-			return err
-		}
-		if _, still := listed[name]; !still {
-			l.applyLocked(object, false)
-		}
-	}
-	for _, object := range objects {
-		l.applyLocked(compact(object), true)
-	}
-	s.once.Do(func() { close(s.filled) })
-	return nil
-}
-
-// objects returns enough of each object of a kind to delete it.
-func (l *Ledger) objects(kind runtime.Object) (all []any) {
-	switch kind.(type) {
-	case *corev1.Pod:
-		for _, p := range l.pods {
-			all = append(all, p)
-		}
-	case *corev1.Node:
-		for _, n := range l.nodes {
-			if n.object != nil {
-				all = append(all, n.object)
-			}
-		}
-	case *corev1.ResourceQuota:
-		l.quotas.each(func(m metav1.ObjectMeta) { all = append(all, &corev1.ResourceQuota{ObjectMeta: m}) })
-	case *corev1.LimitRange:
-		l.limitRanges.each(func(m metav1.ObjectMeta) { all = append(all, &corev1.LimitRange{ObjectMeta: m}) })
-	case *schedulingv1.PriorityClass:
-		for _, class := range l.classes {
-			all = append(all, class)
-		}
-	}
-	return all
-}
-
-func (b byNamespace[Spec]) each(visit func(metav1.ObjectMeta)) {
-	for namespace, specs := range b {
-		for name := range specs {
-			visit(metav1.ObjectMeta{Namespace: namespace, Name: name})
-		}
-	}
 }

@@ -1,4 +1,4 @@
-// Package patience holds the waits that the autoscaler and the simulator share.
+// Package patience holds the autoscaler's waits, some of which the simulator shares.
 // Each is a multiple of the operator's -autoscaler-patience.
 package patience
 
@@ -10,3 +10,23 @@ const Default = 30 * time.Second
 // Overdue returns how long later jobs may start ahead of a waiting one even
 // where that delays it.
 func Overdue(patience time.Duration) time.Duration { return 2 * patience }
+
+// NoVerdict returns how long a granted pod may lack a node while the scheduler has
+// not turned it down. It is longer than the patience, because the operator or the
+// scheduler may just be busy.
+func NoVerdict(patience time.Duration) time.Duration { return 4 * patience }
+
+// LongestHold returns how long room is held for one pending pod, however slow
+// other pods are to leave that room.
+func LongestHold(patience time.Duration) time.Duration { return 10 * patience }
+
+// Rewording returns how long a new lack of room must last before it replaces
+// another in the status of a job whose size stays the same.
+func Rewording(patience time.Duration) time.Duration { return patience / 3 }
+
+// Backoff returns the wait after a failure that follows so many earlier ones: 2, 8,
+// 32 and from then on 128 times the patience.
+func Backoff(patience time.Duration, earlierFailures int) time.Duration {
+	multiples := [...]time.Duration{2, 8, 32, 128}
+	return multiples[min(earlierFailures, len(multiples)-1)] * patience
+}

@@ -1,0 +1,134 @@
+// Package jobpods follows the pods of one job for the autoscaler: what they ask for
+// (Needs), which of them stay and which train (Pods), and whether the scheduler is
+// placing those that were granted (Scheduling). It does no I/O and reads no clock.
+package jobpods
+
+import (
+	"errors"
+
+	"github.com/ballast/ballast/internal/autoscale/ledger"
+	"github.com/ballast/ballast/internal/autoscale/sharing"
+	"github.com/ballast/ballast/internal/job/podspec"
+	v1 "github.com/ballast/ballast/pkg/apis/paddlepaddle/v1"
+)
+
+// Needs is what one version of a job's spec asks of the cluster. It is costly to
+// work out, so it is kept until it is Stale.
+type Needs struct {
+	// Invalid says that the spec breaks a rule, which the controller reports. No
+	// other field is set then.
+	Invalid bool
+	// Sizes holds the numbers of trainers that the job accepts.
+	Sizes sharing.Job
+	// MissingClass names a PriorityClass that the pods need and that does not exist.
+	// Their demands are unknown then.
+	MissingClass string
+
+	collective bool
+	trainer    demand
+	// others are the pservers and the master.
+	others []otherSlot
+
+	specGeneration   int64
+	defaultsRevision int
+}
+
+type otherSlot struct {
+	slot podspec.Slot
+	demand
+}
+
+// demand is what a kind of pod asks for, as corrected by the latest such pod.
+type demand struct {
+	*ledger.Demand
+	// learnedFrom is that pod. A pod's record never changes, so each is read only once.
+	learnedFrom *ledger.Pod
+}
+
+func (d *demand) learnFrom(pod *ledger.Pod) {
+	if pod != d.learnedFrom {
+		d.Demand = d.Like(pod)
+		d.learnedFrom = pod
+	}
+}
+
+// NeedsOf works out what a job's pods will ask for.
+func NeedsOf(cluster *ledger.Frozen, job *v1.TrainingJob) *Needs {
+	needs := &Needs{specGeneration: job.Generation, defaultsRevision: cluster.DefaultsRevision()}
+	// The operator's options change only commands and images, which take no room.
+	builder, err := podspec.New(job, podspec.Options{})
+	if err != nil {
+		needs.Invalid = true
+		return needs
+	}
+	needs.Sizes = sizesOf(builder.Spec.Sizes())
+	needs.collective = builder.Spec.Framework.Type == v1.TypeCollective
+
+	for _, role := range v1.Roles() {
+		replicas := builder.Spec.Replicas(role)
+		if replicas == 0 {
+			continue
+		}
+		asked, err := demandOf(cluster, builder, role)
+		if missing, ok := errors.AsType[ledger.MissingClassError](err); ok {
+			needs.MissingClass = missing.Name
+			return needs
+		}
+		if role == v1.RoleTrainer {
+			needs.trainer.Demand = asked
+			continue
+		}
+		for index := range replicas {
+			needs.others = append(needs.others, otherSlot{podspec.Slot{Role: role, Index: index}, demand{Demand: asked}})
+		}
+	}
+	return needs
+}
+
+// sizesOf lists the accepted sizes only if there are gaps between them.
+func sizesOf(accepted []int32) sharing.Job {
+	sizes := sharing.Job{Min: int(accepted[0]), Max: int(accepted[len(accepted)-1])}
+	if len(accepted) < sizes.Max-sizes.Min+1 {
+		for _, size := range accepted {
+			sizes.Sizes = append(sizes.Sizes, int(size))
+		}
+	}
+	return sizes
+}
+
+// demandOf returns what each pod of a role asks for.
+func demandOf(cluster *ledger.Frozen, builder *podspec.Builder, role v1.Role) (*ledger.Demand, error) {
+	first, err := cluster.Demand(builder.Pod(podspec.Slot{Role: role}, 0))
+	if err != nil || builder.Spec.Replicas(role) == 1 || builder.Spec.Framework.Type != v1.TypePS {
+		return first, err
+	}
+	// In a ps job a host port can depend on the pod's index. Such a port does not
+	// keep two pods of the role off one node, so only the shared ports count.
+	second, err := cluster.Demand(builder.Pod(podspec.Slot{Role: role, Index: 1}, 0))
+	if err != nil {
+		return nil, err
+	}
+	return first.WithPortsOf(second), nil
+}
+
+// Stale reports whether the job's spec, a LimitRange or a PriorityClass has changed
+// since the needs were worked out.
+func (n *Needs) Stale(cluster *ledger.Frozen, job *v1.TrainingJob) bool {
+	return n.specGeneration != job.Generation || n.defaultsRevision != cluster.DefaultsRevision()
+}
+
+// Trainer returns what a trainer asks for, or nil if that is unknown.
+func (n *Needs) Trainer() *ledger.Demand { return n.trainer.Demand }
+
+// LearnFrom corrects the needs by the job's real pods, whose requests include what
+// webhooks and runtime classes have added.
+func (n *Needs) LearnFrom(pods *Pods) {
+	if pods.newestTrainer != nil {
+		n.trainer.learnFrom(pods.newestTrainer)
+	}
+	for _, other := range pods.others {
+		if other.pod != nil {
+			n.others[other.need].learnFrom(other.pod)
+		}
+	}
+}

@@ -1,0 +1,182 @@
+package jobpods
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/ballast/ballast/internal/autoscale/ledger"
+	"github.com/ballast/ballast/internal/autoscale/planner"
+	"github.com/ballast/ballast/internal/job/leaving"
+	"github.com/ballast/ballast/internal/job/podspec"
+	v1 "github.com/ballast/ballast/pkg/apis/paddlepaddle/v1"
+)
+
+// Facts are what Classify needs to know about a job, besides its pods and needs.
+type Facts struct {
+	// Size is the job's grant, or 0 if it is not admitted.
+	Size int
+	// Removed names the trainers that the grant tells the controller to delete.
+	Removed []string
+	// Training and Succeeded come from the controller's report.
+	Training  sets.Set[string]
+	Succeeded []string
+}
+
+// Pods are a job's pods at one moment, sorted into those that stay and those that
+// the controller is about to delete.
+type Pods struct {
+	// StillToRemove are those of Facts.Removed that have not been deleted yet.
+	StillToRemove []string
+
+	// trainers stay. They are in the order of leaving.Compare, so those that have a
+	// node come first, and there are boundTrainers of them.
+	trainers      []trainer
+	boundTrainers int
+	newestTrainer *ledger.Pod
+	// others has an entry for each pserver and master that has not succeeded.
+	others []other
+	// leaving are the pods that the controller is about to delete.
+	leaving []*ledger.Pod
+
+	// existing counts the pods that stay, and bound those of them that have a node.
+	existing, bound int
+	// unschedulable says that the scheduler has turned down a pod that stays.
+	unschedulable bool
+}
+
+type trainer struct {
+	leaving.Trainer
+	pod  *ledger.Pod
+	node int
+}
+
+type other struct {
+	// need is an index into Needs.others.
+	need int
+	// pod is nil if it does not exist yet.
+	pod  *ledger.Pod
+	node int
+}
+
+// Classify sorts a job's live pods, which are oldest first. It changes none of its
+// arguments.
+func Classify(live []ledger.JobPod, needs *Needs, facts Facts) Pods {
+	pods := Pods{trainers: make([]trainer, 0, len(live))}
+	latestAttempt := laterAttempts(live)
+	var otherPods []*ledger.JobPod
+	for i := range live {
+		pod := &live[i]
+		switch {
+		case facts.Size == 0:
+			pods.leaving = append(pods.leaving, pod.Pod)
+		case slices.Contains(facts.Removed, pod.Name):
+			pods.StillToRemove = append(pods.StillToRemove, pod.Name)
+			pods.leaving = append(pods.leaving, pod.Pod)
+		case pod.Attempt < latestAttempt[pod.Slot]:
+			pods.leaving = append(pods.leaving, pod.Pod)
+		case pod.Slot.Role == v1.RoleTrainer:
+			stage := stageOf(pod, needs.collective, facts.Training)
+			rank := leaving.Trainer{Name: pod.Name, Stage: stage, Created: pod.Created(), Index: pod.Slot.Index}
+			pods.trainers = append(pods.trainers, trainer{rank, pod.Pod, pod.Node()})
+			pods.newestTrainer = pod.Pod
+		default:
+			otherPods = append(otherPods, pod)
+		}
+	}
+	pods.keepTrainers(facts.Size)
+	pods.matchOthers(otherPods, needs, facts.Succeeded)
+	return pods
+}
+
+// laterAttempts returns the latest attempt of each slot that is past its first.
+func laterAttempts(live []ledger.JobPod) map[podspec.Slot]int32 {
+	var latest map[podspec.Slot]int32 // Most jobs have none, and then cost no map.
+	for i := range live {
+		if pod := &live[i]; pod.Attempt > latest[pod.Slot] {
+			if latest == nil {
+				latest = map[podspec.Slot]int32{}
+			}
+			latest[pod.Slot] = pod.Attempt
+		}
+	}
+	return latest
+}
+
+// stageOf trusts the report only about a trainer whose container runs, since a
+// report that was restored from the status can be old.
+func stageOf(pod *ledger.JobPod, collective bool, training sets.Set[string]) leaving.Stage {
+	switch {
+	case pod.Node() == planner.Unplaced:
+		return leaving.Unplaced
+	case !pod.Running:
+		return leaving.Starting
+	case collective && !training.Has(pod.Name):
+		return leaving.Running
+	}
+	return leaving.Training
+}
+
+// keepTrainers orders the trainers and keeps the first size of them. A job has more
+// than its size just after its maximum was lowered, for example. The controller then
+// deletes the same ones, since it follows the same rule.
+func (p *Pods) keepTrainers(size int) {
+	slices.SortFunc(p.trainers, func(a, b trainer) int { return leaving.Compare(a.Trainer, b.Trainer) })
+	if len(p.trainers) > size {
+		for _, excess := range p.trainers[size:] {
+			p.leaving = append(p.leaving, excess.pod)
+		}
+		p.trainers = p.trainers[:size]
+	}
+	for i := range p.trainers {
+		p.count(p.trainers[i].pod, p.trainers[i].node)
+	}
+	p.boundTrainers = p.bound
+}
+
+// matchOthers finds the pod, if any, of each pserver and master that the job needs.
+func (p *Pods) matchOthers(pods []*ledger.JobPod, needs *Needs, succeeded []string) {
+	for i, need := range needs.others {
+		if slices.ContainsFunc(succeeded, func(slot string) bool { return podspec.ParseSlot(slot) == need.slot }) {
+			continue
+		}
+		entry := other{need: i, node: planner.Unplaced}
+		if found := slices.IndexFunc(pods, func(pod *ledger.JobPod) bool { return pod.Slot == need.slot }); found >= 0 {
+			entry.pod = pods[found].Pod
+			entry.node = pods[found].Node()
+			p.count(entry.pod, entry.node)
+		}
+		p.others = append(p.others, entry)
+	}
+}
+
+func (p *Pods) count(pod *ledger.Pod, node int) {
+	p.existing++
+	if node != planner.Unplaced {
+		p.bound++
+	} else if pod.Unschedulable != nil {
+		p.unschedulable = true
+	}
+}
+
+// Trainers returns how many trainers exist and stay, with or without a node.
+func (p *Pods) Trainers() int { return len(p.trainers) }
+
+// HasMinimum reports whether every pod of the job's minimum has a node.
+func (p *Pods) HasMinimum(minimum int) bool {
+	return p.boundTrainers >= minimum && p.bound == p.boundTrainers+len(p.others)
+}
+
+// Leavers names the trainers that must go for the job to have that size. They
+// include the reclaimed ones, which the plan chose for the room on their nodes.
+func (p *Pods) Leavers(size int, reclaimed []planner.Trainer) []string {
+	trainers := make([]leaving.Trainer, len(p.trainers))
+	for i := range p.trainers {
+		trainers[i] = p.trainers[i].Trainer
+	}
+	names := make([]string, len(reclaimed))
+	for i := range reclaimed {
+		names[i] = reclaimed[i].Name
+	}
+	return leaving.Choose(trainers, size, names)
+}

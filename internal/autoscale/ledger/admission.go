@@ -1,0 +1,119 @@
+package ledger
+
+import (
+	"cmp"
+	"iter"
+	"maps"
+	"slices"
+	"unique"
+
+	corev1 "k8s.io/api/core/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+)
+
+// MissingClassError says that a pod names a PriorityClass that does not exist, so
+// the API server would refuse it.
+type MissingClassError struct{ Name string }
+
+func (e MissingClassError) Error() string { return "PriorityClass " + e.Name + " does not exist" }
+
+// Demand returns what a pod that does not exist yet will ask for. It fills in the
+// pod's defaults as the API server would. Its only error is a MissingClassError.
+func (f *Frozen) Demand(pod *corev1.Pod) (*Demand, error) {
+	DefaultRequestsToLimits(pod)
+	for resources := range containerResources(pod) {
+		applyLimitRanges(resources, f.ledger.limitRanges[pod.Namespace])
+	}
+	defaultPodRequests(pod)
+
+	class, err := f.priorityClass(pod.Spec.PriorityClassName)
+	if err != nil {
+		return nil, err
+	}
+	pod.Spec.PriorityClassName = class.Name
+	pod.Spec.Priority = &class.Value
+	return newDemand(pod, footprintOf(pod)), nil
+}
+
+// containerResources yields the resources of each init container and container.
+func containerResources(pod *corev1.Pod) iter.Seq[*corev1.ResourceRequirements] {
+	return func(yield func(*corev1.ResourceRequirements) bool) {
+		for _, containers := range [][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
+			for i := range containers {
+				if !yield(&containers[i].Resources) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// DefaultRequestsToLimits lets each container's limits stand in for the requests
+// that it lacks, as the API server will when the pod is created.
+func DefaultRequestsToLimits(pod *corev1.Pod) {
+	for resources := range containerResources(pod) {
+		fillMissing(&resources.Requests, resources.Limits)
+	}
+}
+
+// applyLimitRanges gives a container the defaults for whatever it still lacks.
+func applyLimitRanges(resources *corev1.ResourceRequirements, ranges map[string]*corev1.LimitRangeSpec) {
+	for _, name := range slices.Sorted(maps.Keys(ranges)) {
+		for _, item := range ranges[name].Limits {
+			if item.Type == corev1.LimitTypeContainer {
+				fillMissing(&resources.Limits, item.Default)
+				fillMissing(&resources.Requests, item.DefaultRequest)
+			}
+		}
+	}
+}
+
+// defaultPodRequests lets a limit of the whole pod stand in for a request that
+// neither the pod nor any container makes.
+func defaultPodRequests(pod *corev1.Pod) {
+	whole := pod.Spec.Resources
+	if whole == nil {
+		return
+	}
+	requested := footprintOf(pod).requests
+	for resource, limit := range whole.Limits {
+		if requested.get(unique.Make(resource)) == 0 {
+			fillMissing(&whole.Requests, corev1.ResourceList{resource: limit})
+		}
+	}
+}
+
+func fillMissing(list *corev1.ResourceList, defaults corev1.ResourceList) {
+	for resource, quantity := range defaults {
+		if _, set := (*list)[resource]; set {
+			continue
+		}
+		if *list == nil {
+			*list = corev1.ResourceList{}
+		}
+		(*list)[resource] = quantity
+	}
+}
+
+// priorityClass returns the class of that name. For no name it returns the lowest
+// of the global defaults, or else a class without a name whose value is 0.
+func (f *Frozen) priorityClass(name string) (*schedulingv1.PriorityClass, error) {
+	if name != "" {
+		if class := f.ledger.classes[name]; class != nil {
+			return class, nil
+		}
+		return nil, MissingClassError{name}
+	}
+	var defaults []*schedulingv1.PriorityClass
+	for _, class := range f.ledger.classes {
+		if class.GlobalDefault {
+			defaults = append(defaults, class)
+		}
+	}
+	if len(defaults) == 0 {
+		return &schedulingv1.PriorityClass{}, nil
+	}
+	return slices.MinFunc(defaults, func(a, b *schedulingv1.PriorityClass) int {
+		return cmp.Or(cmp.Compare(a.Value, b.Value), cmp.Compare(a.Name, b.Name))
+	}), nil
+}

@@ -1,0 +1,58 @@
+package ledger
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Frozen is a ledger that stands still, so that all that is read from it describes
+// one moment. Reading changes no answer that it gives. It is for one goroutine.
+type Frozen struct {
+	ledger *Ledger
+	pools  *poolIndex
+}
+
+// Freeze makes the ledger's watches wait until Unfreeze is called.
+func (l *Ledger) Freeze() *Frozen {
+	l.mu.Lock()
+	if l.pools == nil || len(l.pools.byDemand) > maxDemands {
+		l.pools = newPoolIndex(l.nodes)
+	}
+	return &Frozen{ledger: l, pools: l.pools}
+}
+
+// Unfreeze lets the ledger change again. Neither f nor a Reading of it may be used
+// afterwards, but a finished snapshot may.
+func (f *Frozen) Unfreeze() { f.ledger.mu.Unlock() }
+
+// JobPods returns a job's pods that are neither finished nor terminating, oldest
+// first. The caller must not change or keep the slice.
+func (f *Frozen) JobPods(job types.UID) []JobPod { return f.ledger.jobPods[job] }
+
+// Unschedulable returns the pods that the scheduler has found no node for, oldest first.
+func (f *Frozen) Unschedulable() []*Pod {
+	return slices.SortedFunc(maps.Keys(f.ledger.unschedulable), func(a, b *Pod) int {
+		return cmp.Or(
+			cmp.Compare(a.Unschedulable.created, b.Unschedulable.created),
+			cmp.Compare(a.Unschedulable.UID, b.Unschedulable.UID),
+		)
+	})
+}
+
+// Bound reports whether a pod of that name has a node.
+func (f *Frozen) Bound(name types.NamespacedName) bool {
+	pod := f.ledger.pods[name]
+	return pod != nil && pod.bound()
+}
+
+// PoolSize returns how many nodes could run such a pod if they were empty.
+func (f *Frozen) PoolSize(demand *Demand) int { return len(f.pools.poolOf(demand).nodes) }
+
+// DefaultsRevision changes whenever Demand may give another answer.
+func (f *Frozen) DefaultsRevision() int { return f.ledger.defaultsRevision }
+
+// Revision changes whenever anything but a pod does.
+func (f *Frozen) Revision() int { return f.ledger.revision }

@@ -1,0 +1,101 @@
+package ledger
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/ballast/ballast/internal/autoscale/planner"
+	"github.com/ballast/ballast/internal/job/podspec"
+	v1 "github.com/ballast/ballast/pkg/apis/paddlepaddle/v1"
+)
+
+// OfJob is what the ledger keeps of a pod because it belongs to a TrainingJob.
+type OfJob struct {
+	job types.UID
+	Place
+}
+
+// Place is a pod's place in its job.
+type Place struct {
+	Slot    podspec.Slot
+	Attempt int32
+	// Running says that the pod's main container runs.
+	Running bool
+	// created is in Unix seconds.
+	created int64
+}
+
+// Created returns when the pod was created.
+func (p *Place) Created() time.Time { return time.Unix(p.created, 0) }
+
+// ofJob returns nil for a pod that is not one of a TrainingJob.
+func ofJob(pod *corev1.Pod) *OfJob {
+	owner := metav1.GetControllerOfNoCopy(pod)
+	if owner == nil || owner.Kind != v1.TrainingJobKind {
+		return nil
+	}
+	slot, attempt, ok := podspec.Identify(pod)
+	if !ok {
+		return nil
+	}
+	return &OfJob{owner.UID, Place{slot, attempt, mainRuns(pod, slot.Role), pod.CreationTimestamp.Unix()}}
+}
+
+// mainRuns reports whether the main container, which is named after the role, runs.
+func mainRuns(pod *corev1.Pod, role v1.Role) bool {
+	for i := range pod.Status.ContainerStatuses {
+		if status := &pod.Status.ContainerStatuses[i]; status.Name == string(role) {
+			return status.State.Running != nil
+		}
+	}
+	return pod.Status.Phase == corev1.PodRunning
+}
+
+// JobPod is a pod of a job that is neither finished nor terminating. Each pass reads
+// all of these, so the Place is copied here, where a job's pods lie side by side.
+type JobPod struct {
+	*Pod
+	Place
+	on *node
+}
+
+// Node returns the index that the pod's node has in a snapshot, or planner.Unplaced.
+// It is valid while the ledger is frozen.
+func (p *JobPod) Node() int {
+	if p.on == nil {
+		return planner.Unplaced
+	}
+	return p.on.index
+}
+
+func (l *Ledger) addJobPod(pod *Pod, on *node) {
+	pods := l.jobPods[pod.OfJob.job]
+	l.jobPods[pod.OfJob.job] = slices.Insert(pods, positionByAge(pods, pod), JobPod{pod, pod.OfJob.Place, on})
+}
+
+func (l *Ledger) removeJobPod(pod *Pod) {
+	pods := l.jobPods[pod.OfJob.job]
+	if len(pods) == 1 {
+		delete(l.jobPods, pod.OfJob.job)
+		return
+	}
+	i := positionByAge(pods, pod)
+	l.jobPods[pod.OfJob.job] = slices.Delete(pods, i, i+1)
+}
+
+// positionByAge returns where a pod is, or belongs, among those of its job.
+func positionByAge(pods []JobPod, pod *Pod) int {
+	i, _ := slices.BinarySearchFunc(pods, pod, func(a JobPod, b *Pod) int {
+		return cmp.Or(
+			cmp.Compare(a.created, b.OfJob.created),
+			cmp.Compare(a.Slot.Index, b.OfJob.Slot.Index),
+			cmp.Compare(a.Name, b.Name),
+		)
+	})
+	return i
+}

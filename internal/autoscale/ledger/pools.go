@@ -1,0 +1,123 @@
+package ledger
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"unique"
+
+	"github.com/go-logr/logr"
+	corev1 "k8s.io/api/core/v1"
+	schedulinghelper "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+)
+
+// maxDemands bounds how many demands a poolIndex remembers the pools of. Pending pods
+// bring new demands without end, so past this bound the index is made afresh.
+const maxDemands = 1 << 14
+
+// poolIndex finds the nodes that a pod can run on. It remembers its answers, and is
+// thrown away when a node changes.
+type poolIndex struct {
+	// nodes are sorted by name.
+	nodes []*node
+	// resources are those that some node has, sorted by name.
+	resources []resourceName
+
+	// byPlacement holds the usable nodes that each placement allows, and byDemand
+	// those of them that are large enough too.
+	byPlacement map[string]*pool
+	byDemand    map[unique.Handle[string]]*pool
+	// byNodes makes equal sets of nodes the same pool. Its key has a bit for each node.
+	byNodes map[string]*pool
+}
+
+type pool struct {
+	// nodes are indexes into poolIndex.nodes.
+	nodes []int
+	// least is the allocatable that every one of the nodes has.
+	least amounts
+}
+
+func newPoolIndex(nodes map[unique.Handle[string]]*node) *poolIndex {
+	index := &poolIndex{
+		nodes:       slices.SortedFunc(maps.Values(nodes), func(a, b *node) int { return cmp.Compare(a.name, b.name) }),
+		byPlacement: map[string]*pool{},
+		byDemand:    map[unique.Handle[string]]*pool{},
+		byNodes:     map[string]*pool{},
+	}
+	for i, n := range index.nodes {
+		n.index = i
+		for _, a := range n.allocatable {
+			if !slices.Contains(index.resources, a.name) {
+				index.resources = append(index.resources, a.name)
+			}
+		}
+	}
+	slices.SortFunc(index.resources, func(a, b resourceName) int { return cmp.Compare(a.Value(), b.Value()) })
+	return index
+}
+
+// poolOf returns the nodes that could run such a pod if they were empty.
+func (x *poolIndex) poolOf(demand *Demand) *pool {
+	if known := x.byDemand[demand.key]; known != nil {
+		return known
+	}
+	requests := withoutPorts(demand.requests)
+	found := x.allowedBy(&demand.placement)
+	if !found.least.covers(requests) {
+		tooSmall := func(n int) bool { return !x.nodes[n].allocatable.covers(requests) }
+		found = x.poolWith(slices.DeleteFunc(slices.Clone(found.nodes), tooSmall))
+	}
+	x.byDemand[demand.key] = found
+	return found
+}
+
+// allowedBy returns the usable nodes that a placement allows, whatever their size.
+func (x *poolIndex) allowedBy(where *placement) *pool {
+	if known := x.byPlacement[where.key]; known != nil {
+		return known
+	}
+	affinity := nodeaffinity.NewRequiredNodeAffinity(where.Selector,
+		&corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: where.Required}})
+	var nodes []int
+	for i, n := range x.nodes {
+		namesAnother := where.NodeName != "" && where.NodeName != n.name
+		if !n.usable() || namesAnother {
+			continue
+		}
+		// A selector that does not parse matches nothing, for the scheduler too.
+		if matches, _ := affinity.Match(n.object); !matches {
+			continue
+		}
+		_, barred := schedulinghelper.FindMatchingUntoleratedTaint(logr.Discard(), n.object.Spec.Taints, where.Tolerations, nil, true)
+		if !barred {
+			nodes = append(nodes, i)
+		}
+	}
+	allowed := x.poolWith(nodes)
+	x.byPlacement[where.key] = allowed
+	return allowed
+}
+
+// poolWith returns the one pool that has exactly these nodes.
+func (x *poolIndex) poolWith(nodes []int) *pool {
+	bits := make([]byte, len(x.nodes)/8+1)
+	for _, n := range nodes {
+		bits[n/8] |= 1 << (n % 8)
+	}
+	if known := x.byNodes[string(bits)]; known != nil {
+		return known
+	}
+	added := &pool{nodes: slices.Clone(nodes)}
+	if len(nodes) > 0 {
+		added.least = slices.Clone(x.nodes[nodes[0]].allocatable)
+	}
+	for _, n := range nodes {
+		for i, a := range added.least {
+			added.least[i].value = min(a.value, x.nodes[n].allocatable.get(a.name))
+		}
+	}
+	x.byNodes[string(bits)] = added
+	return added
+}

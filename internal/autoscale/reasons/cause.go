@@ -1,0 +1,50 @@
+package reasons
+
+import (
+	"fmt"
+
+	"github.com/ballast/ballast/internal/autoscale/planner"
+)
+
+// Cause is why a job was resized, as the record of that resize gives it.
+type Cause struct {
+	// Reason is one CamelCase word, and Message a sentence.
+	Reason, Message string
+}
+
+// The causes that do not follow from a plan's decision to shrink.
+var (
+	RoomAvailable = Cause{"RoomAvailable", "There is room for more trainers."}
+	SpecEdited    = Cause{"SpecEdited", "The sizes that the job accepts were edited."}
+)
+
+var rebalanced = Cause{"Rebalanced", "The spare room was shared out anew."}
+
+// OfShrink returns why a decision shrinks a job. backingOff says that the job's
+// ceiling is there because the scheduler did not place its new trainers.
+func OfShrink(snapshot *planner.Snapshot, decision *planner.Decision, backingOff bool) Cause {
+	limit := decision.Limit
+	switch {
+	case limit.Kind == planner.AtCeiling && backingOff && len(decision.Remove) == 0:
+		return Cause{wording[Unschedulable].reason, "The new trainers were not scheduled."}
+	case decision.Cause == planner.ForPod:
+		return Cause{"PodWaiting", "A pod that could not be scheduled needs the room."}
+	case decision.Cause == planner.ForJob:
+		return Cause{"JobWaiting", "Another job needs the room for its minimum."}
+	case decision.Cause == planner.ForShare:
+		return rebalanced
+	case limit.Kind == planner.AtTarget:
+		resource := snapshot.Resources[limit.Of]
+		return Cause{"OverTarget", fmt.Sprintf("The load of %s passed its target of %v.", resource.Name, resource.Target)}
+	case limit.Kind == planner.OverQuota:
+		quota := snapshot.Quotas[limit.Of]
+		message := fmt.Sprintf("The namespace passed the %s of ResourceQuota %s.", quota.Resource, quota.Name)
+		return Cause{wording[QuotaExceeded].reason, message}
+	case limit.Kind == planner.NoGain:
+		return Cause{wording[NoGain].reason, "The job is as fast with fewer trainers."}
+	case limit.Kind == planner.NoRoom || limit.Kind == planner.NoNodes:
+		return Cause{wording[NoRoom].reason, "The room for some trainers is gone."}
+	}
+	// Nothing limits the job, so it is to get its trainers back on other nodes.
+	return rebalanced
+}

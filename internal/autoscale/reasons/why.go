@@ -1,0 +1,144 @@
+// Package reasons words what the autoscaler tells users: why a job has its size,
+// and why that size changed. The autoscaler steers by the typed values here, and
+// never by their text.
+package reasons
+
+import (
+	"fmt"
+
+	"github.com/ballast/ballast/internal/autoscale/planner"
+)
+
+// Kind sorts the reasons why a job is not running, or not bigger.
+type Kind uint8
+
+// The kinds of reason. Each is named as users see it, and its message says what it
+// means. The zero Kind is no reason at all.
+const (
+	AtMaximum Kind = iota + 1
+	FixedSize
+	NotFaultTolerant
+	Finishing
+	NoGain
+	TrainersIdle
+	NoMatchingNodes
+	NoRoom
+	WaitingForRoom
+	Reclaiming
+	Unschedulable
+	StartRolledBack
+	PodsNotCreated
+	PriorityClassMissing
+	QuotaExceeded
+	AtTarget
+	Queued
+	DryRun
+)
+
+const unforeseen = "as can happen with pod anti-affinity, resource claims or volumes; " +
+	"the job tries again later, or when a node is added."
+
+// wording has no message for the kinds whose message Why.Message fills in.
+var wording = [...]struct{ reason, message string }{
+	AtMaximum:        {"AtMaximum", "The job has its maximum of trainers; raise trainer.max-instance to let it grow."},
+	FixedSize:        {"FixedSize", "The job has one size; an elastic job with a higher trainer.max-instance could grow."},
+	NotFaultTolerant: {"NotFaultTolerant", "The job runs at its minimum, because it needs fault_tolerant to be elastic."},
+	Finishing:        {"Finishing", "A trainer has succeeded, so the job keeps its size until it ends."},
+	NoGain:           {"NoGain", "More trainers would not speed the job up by enough to pay for a resize."},
+	TrainersIdle: {"TrainersIdle",
+		"The trainers use under a tenth of the CPU that they request; the job can grow once they are busy."},
+	NoMatchingNodes: {"NoMatchingNodes",
+		"No ready, schedulable node can run one of the job's pods; check its requests, node selector, affinity and tolerations."},
+	NoRoom: {"NoRoom",
+		"No node that the job can use has room for more trainers; it grows when other pods leave or a node is added."},
+	WaitingForRoom: {"WaitingForRoom",
+		"The job's whole minimum does not fit on the nodes that it can use; it runs when other pods leave or a node is added."},
+	Reclaiming:      {"Reclaiming", "The job gets more room once the pods that are leaving it have gone."},
+	Unschedulable:   {"Unschedulable", "More trainers seemed to fit but were not scheduled, " + unforeseen},
+	StartRolledBack: {"StartRolledBack", "The job's minimum seemed to fit but was not all scheduled, " + unforeseen},
+	PodsNotCreated: {"PodsNotCreated",
+		"The job's pods have not been created, so no room is kept for it until they are; its events say why."},
+	PriorityClassMissing: {reason: "PriorityClassMissing"},
+	QuotaExceeded:        {reason: "QuotaExceeded"},
+	AtTarget:             {reason: "AtTarget"},
+	Queued:               {reason: "Queued"},
+	DryRun:               {reason: "DryRun"},
+}
+
+// Why is the reason why a job is not running, or not bigger. Equal values have equal
+// messages. It holds no figure that other pods can change, since every new message
+// is a write to the job.
+type Why struct {
+	Kind Kind
+	// name is that of the quota, of the missing PriorityClass, or of the job ahead.
+	name string
+	// resource is the one that is at its target, or of which the quota has too little.
+	resource string
+	target   float64
+	// forMinimum says that a quota keeps the job from starting, not from growing.
+	forMinimum bool
+	// from and to are the sizes of a resize that a dry run does not make.
+	from, to int
+}
+
+// MissingClass is the reason of a job whose PriorityClass does not exist.
+func MissingClass(name string) Why { return Why{Kind: PriorityClassMissing, name: name} }
+
+// WouldResize is the reason of a job that only a dry run keeps at its size.
+func WouldResize(from, to int) Why { return Why{Kind: DryRun, from: from, to: to} }
+
+// OverQuota is the reason of a job that a quota keeps from growing, or from starting.
+func OverQuota(quota planner.Quota, forMinimum bool) Why {
+	return Why{Kind: QuotaExceeded, name: quota.Name, resource: quota.Resource, forMinimum: forMinimum}
+}
+
+// TargetReached is the reason of a job that would take a resource past its target.
+func TargetReached(resource planner.Resource) Why {
+	return Why{Kind: AtTarget, resource: resource.Name, target: resource.Target}
+}
+
+// Behind is the reason of a job that waits its turn. The job ahead is named only
+// within one namespace, since users of another may have no right to know of it.
+func Behind(job, ahead *planner.Job) Why {
+	if ahead.Namespace != job.Namespace {
+		return Why{Kind: Queued}
+	}
+	return Why{Kind: Queued, name: ahead.Name}
+}
+
+// LacksRoom reports whether the reason is one of those that other pods can swap for
+// each other, just by coming and going.
+func (w Why) LacksRoom() bool {
+	return w.Kind == AtTarget || w.Kind == NoRoom || w.Kind == WaitingForRoom || w.Kind == NoGain || w.Kind == Queued
+}
+
+// Reason returns the reason as one CamelCase word.
+func (w Why) Reason() string { return wording[w.Kind].reason }
+
+// Message returns the reason as a sentence.
+func (w Why) Message() string {
+	switch w.Kind {
+	case PriorityClassMissing:
+		return fmt.Sprintf("The job's pods cannot be created, because PriorityClass %s does not exist.", w.name)
+	case DryRun:
+		return fmt.Sprintf("Without the operator's -autoscaler-dry-run the job would be resized from %d to %d trainers.", w.from, w.to)
+	case QuotaExceeded:
+		outcome := "more trainers; the job grows"
+		if w.forMinimum {
+			outcome = "the job's minimum; it starts"
+		}
+		return fmt.Sprintf("ResourceQuota %s leaves too little %s for %s when the quota is raised or other pods leave.",
+			w.name, w.resource, outcome)
+	case AtTarget:
+		return fmt.Sprintf("More trainers would take the load of %s past its target of %v; "+
+			"the job grows when other pods leave or the target is raised.", w.resource, w.target)
+	case Queued:
+		ahead := "a job in another namespace"
+		if w.name != "" {
+			ahead = "job " + w.name
+		}
+		return fmt.Sprintf("The free room is kept for %s, which is ahead in the queue; this job starts after it.", ahead)
+	default:
+		return wording[w.Kind].message
+	}
+}

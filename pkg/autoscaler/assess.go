@@ -1,0 +1,142 @@
+package autoscaler
+
+import (
+	"time"
+
+	"github.com/ballast/ballast/internal/autoscale/jobpods"
+	"github.com/ballast/ballast/internal/autoscale/ledger"
+	"github.com/ballast/ballast/internal/autoscale/patience"
+	"github.com/ballast/ballast/internal/autoscale/reasons"
+	v1 "github.com/ballast/ballast/pkg/apis/paddlepaddle/v1"
+)
+
+// assessedJobs are the active, valid jobs in one pass, oldest first.
+type assessedJobs struct {
+	// planned are the jobs of the snapshot, in its order.
+	planned []assessedJob
+	// unplanned are those whose grants no plan has a say in.
+	unplanned []assessedJob
+}
+
+// assessedJob is how a job stands in one pass.
+type assessedJob struct {
+	*job
+	// size is the job's grant, made one of the sizes that it accepts now, or 0 if it
+	// is not admitted.
+	size int
+	// ceiling, if not 0, is a size that the job may not pass for now.
+	ceiling int
+	pods    jobpods.Pods
+	// unplannedBecause has a Kind if the job is left out of the plan.
+	unplannedBecause reasons.Why
+}
+
+// assessJobs brings what is remembered of each active job up to date.
+func (s *state) assessJobs(cluster *ledger.Frozen, now time.Time) assessedJobs {
+	s.sortActiveJobs()
+	jobs := assessedJobs{planned: make([]assessedJob, 0, len(s.active))}
+	for _, j := range s.active {
+		if j.needs == nil || j.needs.Stale(cluster, j.object) {
+			j.needs = jobpods.NeedsOf(cluster, j.object)
+		}
+		if j.needs.Invalid {
+			j.granted = false
+			continue
+		}
+		if !j.granted {
+			j.adopt(cluster.JobPods(j.object.UID))
+		}
+		assessed := s.assess(cluster, now, j)
+		if assessed.unplannedBecause.Kind == 0 {
+			jobs.planned = append(jobs.planned, assessed)
+		} else {
+			jobs.unplanned = append(jobs.unplanned, assessed)
+		}
+	}
+	return jobs
+}
+
+// adopt gives a job the size that an earlier leader left it with, if any.
+//
+// That size is in the report, since the controller stores a grant before it acts on
+// it. A job can still have pods and no size: its status may have been lost, or the
+// first release of Ballast may have stopped between creating the pods and storing
+// the status. Such a job keeps the trainers that it has.
+func (j *job) adopt(pods []ledger.JobPod) {
+	j.grant = Grant{}
+	j.why = reasons.Why{}
+	size := int(j.report.Size)
+	if size == 0 && len(pods) == 0 {
+		return
+	}
+	if size == 0 {
+		for i := range pods {
+			if pods[i].Slot.Role == v1.RoleTrainer {
+				size++
+			}
+		}
+	}
+	j.grant = Grant{Admitted: true, Trainers: int32(j.needs.Sizes.Floor(size))}
+	j.scheduling.HadMinimum = j.report.Started
+}
+
+// assess sorts a job's pods, follows their scheduling, and decides whether the job
+// is to be planned.
+func (s *state) assess(cluster *ledger.Frozen, now time.Time, j *job) assessedJob {
+	assessed := assessedJob{job: j}
+	if j.grant.Admitted {
+		assessed.size = j.needs.Sizes.Floor(int(j.grant.Trainers))
+	}
+	switch {
+	case j.grant.Admitted && j.report.Finishing():
+		assessed.unplannedBecause = reasons.Why{Kind: reasons.Finishing}
+		return assessed
+	case j.needs.MissingClass != "":
+		assessed.unplannedBecause = reasons.MissingClass(j.needs.MissingClass)
+		return assessed
+	}
+
+	assessed.pods = j.classifyPods(cluster, assessed.size)
+	j.needs.LearnFrom(&assessed.pods)
+	verdict := j.scheduling.Update(jobpods.Situation{
+		Now:         now,
+		Patience:    s.options.Patience,
+		KeepMinimum: s.options.CreateMinimum,
+		Sizes:       &j.needs.Sizes,
+		Size:        assessed.size,
+		Pods:        &assessed.pods,
+		PoolSize:    cluster.PoolSize(j.needs.Trainer()),
+		Held:        j.report.Held,
+		RetryTime:   j.report.RetryTime,
+	})
+	switch verdict {
+	case jobpods.RolledBack:
+		assessed.unplannedBecause = reasons.Why{Kind: reasons.StartRolledBack}
+		assessed.size = 0
+		assessed.pods = j.classifyPods(cluster, 0)
+	case jobpods.NotCreated:
+		assessed.unplannedBecause = reasons.Why{Kind: reasons.PodsNotCreated}
+		assessed.size = j.needs.Sizes.Min
+	case jobpods.Plan:
+		assessed.ceiling = j.scheduling.Ceiling()
+		if assessed.ceiling == 0 && j.idle() {
+			assessed.ceiling = assessed.size
+		}
+	}
+	return assessed
+}
+
+func (j *job) classifyPods(cluster *ledger.Frozen, size int) jobpods.Pods {
+	facts := jobpods.Facts{Size: size, Removed: j.grant.Release, Training: j.training, Succeeded: j.report.Succeeded}
+	return jobpods.Classify(cluster.JobPods(j.object.UID), j.needs, facts)
+}
+
+// overdueTime returns when the job will have waited long, or zero if it does not
+// wait. A job that is not admitted waits to start, and one that is may wait for
+// other pods to leave the room that it is to grow into.
+func (j *job) overdueTime(admitted bool, basePatience time.Duration) time.Time {
+	if admitted {
+		return j.awaitsRoom.Deadline(basePatience)
+	}
+	return j.object.CreationTimestamp.Add(patience.Overdue(basePatience))
+}

@@ -1,0 +1,94 @@
+package autoscaler
+
+import (
+	"time"
+
+	"github.com/ballast/ballast/internal/autoscale/patience"
+	"github.com/ballast/ballast/internal/autoscale/planner"
+	"github.com/ballast/ballast/internal/autoscale/reasons"
+)
+
+// updateReason returns the reason for a job's next grant, which has that size.
+//
+// Other pods can swap one lack of room for another just by coming and going, and
+// every new reason is a write to the job. So while a job's size and the settings stay
+// the same, such a reason must last a while before it replaces the old one.
+func (s *state) updateReason(now time.Time, j *assessedJob, size int, plan jobPlan) reasons.Why {
+	why := s.explain(j, size, plan)
+	limit := plan.desired.Limit.Kind
+	wait := patience.Rewording(s.options.Patience)
+
+	swapsLackOfRoom := why != j.why && why.LacksRoom() && lacksRoom(limit) && lacksRoom(j.limit)
+	if swapsLackOfRoom && size == int(j.grant.Trainers) && now.Sub(j.resized) > wait && now.Sub(s.settingsSince) > wait {
+		j.hasNewReason.Start(now)
+		if !j.hasNewReason.Lasted(now, wait) {
+			return j.why
+		}
+	}
+	j.hasNewReason.Stop()
+	j.limit = limit
+	return why
+}
+
+func lacksRoom(limit planner.LimitKind) bool {
+	return limit == planner.AtTarget || limit == planner.NoRoom || limit == planner.NoGain || limit == planner.Behind
+}
+
+// explain returns why a job of that size is not running, or not bigger.
+func (s *state) explain(j *assessedJob, size int, plan jobPlan) reasons.Why {
+	desiredSize := plan.desired.Desired
+	switch {
+	case s.options.DryRun && size > 0 && desiredSize > 0 && desiredSize != size:
+		return reasons.WouldResize(size, desiredSize)
+	case plan.decision.Desired > plan.decision.Trainers:
+		return reasons.Why{Kind: reasons.Reclaiming}
+	case size > 0:
+		// In a dry run the decision knows only that the job's size is fixed.
+		return explainLimit(j, size, plan, plan.desired)
+	}
+	return explainLimit(j, size, plan, plan.decision)
+}
+
+// explainLimit returns the reason for the limit that a decision met.
+func explainLimit(j *assessedJob, size int, plan jobPlan, decision *planner.Decision) reasons.Why {
+	snapshot := plan.snapshot
+	switch limit := decision.Limit; limit.Kind {
+	case planner.AtCeiling:
+		if j.scheduling.BackingOff() {
+			return reasons.Why{Kind: reasons.Unschedulable}
+		}
+		return reasons.Why{Kind: reasons.TrainersIdle}
+	case planner.NoNodes:
+		return reasons.Why{Kind: reasons.NoMatchingNodes}
+	case planner.OverQuota:
+		return reasons.OverQuota(snapshot.Quotas[limit.Of], size == 0)
+	case planner.NoGain:
+		return reasons.Why{Kind: reasons.NoGain}
+	case planner.AtTarget:
+		return reasons.TargetReached(snapshot.Resources[limit.Of])
+	case planner.Behind:
+		return reasons.Behind(&snapshot.Jobs[plan.index], &snapshot.Jobs[limit.Of])
+	case planner.NoRoom:
+		minimum := j.needs.Sizes.Min
+		lacksMinimum := j.size > 0 && size == minimum && !j.pods.HasMinimum(minimum)
+		if decision.Desired == 0 || lacksMinimum {
+			return reasons.Why{Kind: reasons.WaitingForRoom}
+		}
+		return reasons.Why{Kind: reasons.NoRoom}
+	default:
+		return explainFullSize(j.job)
+	}
+}
+
+// explainFullSize returns the reason of a job that has all that it asked for.
+func explainFullSize(j *job) reasons.Why {
+	spec := &j.object.Spec
+	asksToBeElastic := spec.Trainer.MaxInstance > max(spec.Trainer.MinInstance, 1)
+	switch {
+	case j.needs.Sizes.Min < j.needs.Sizes.Max:
+		return reasons.Why{Kind: reasons.AtMaximum}
+	case asksToBeElastic && !spec.FaultTolerant && !spec.HasAgent():
+		return reasons.Why{Kind: reasons.NotFaultTolerant}
+	}
+	return reasons.Why{Kind: reasons.FixedSize}
+}

@@ -1,0 +1,108 @@
+package autoscaler
+
+import (
+	"slices"
+	"time"
+
+	"github.com/ballast/ballast/internal/autoscale/ledger"
+	"github.com/ballast/ballast/internal/autoscale/patience"
+	"github.com/ballast/ballast/internal/autoscale/planner"
+	"github.com/ballast/ballast/internal/autoscale/sharing"
+	"github.com/ballast/ballast/internal/autoscale/timers"
+)
+
+// passResult is what a pass leaves for the loop to publish.
+type passResult struct {
+	view *View
+	// changed are the jobs whose grants differ from before.
+	changed []grantChange
+	// reclaimWaits holds how long each pod waited that has got a node since the last
+	// pass, if trainers made room for it.
+	reclaimWaits []time.Duration
+	// wake is when a pass may next decide otherwise though nothing has changed, or zero.
+	wake time.Time
+}
+
+// pass gives every active job its grant. It does no I/O and reads no clock.
+func (s *state) pass(now time.Time) *passResult {
+	result := &passResult{}
+	// Steps 1 and 2 must see the same cluster. The watches wait only for those two.
+	cluster := s.ledger.Freeze()
+
+	// 1. Bring what is remembered of jobs and pending pods up to date.
+	s.dropUnclaimedReports(now)
+	jobs := s.assessJobs(cluster, now)
+	result.reclaimWaits = s.pendingPods.Update(cluster, now, s.pendingPodsOf(cluster))
+	s.rebalance.update(now, s.options.Patience, shareInputsOf(cluster, s.settingsSince, jobs.planned))
+
+	// 2. Take the snapshot, which changes nothing.
+	snapshot := s.snapshot(cluster, now, jobs)
+	cluster.Unfreeze()
+
+	// 3. Plan.
+	plan, desired := s.plan(snapshot.Snapshot)
+
+	// 4. Turn the plan into grants.
+	result.changed = s.grantAll(now, jobs, snapshot.Snapshot, plan, desired)
+
+	// 5. Start the stopwatches for what the plan is waiting on, and find the next deadline.
+	s.pendingPods.NotePlan(now, snapshot.Snapshot, plan)
+	s.rebalance.notePlan(now, jobs.planned, desired)
+	result.wake = timers.Next(now, snapshot.Expires, s.nextDeadline(now))
+
+	// 6. Describe the outcome for other goroutines.
+	result.view = s.view(snapshot)
+	return result
+}
+
+// pendingPodsOf returns the unschedulable pods, but for those of managed jobs, which
+// are planned with their jobs.
+func (s *state) pendingPodsOf(cluster *ledger.Frozen) []*ledger.Pod {
+	return slices.DeleteFunc(cluster.Unschedulable(), func(pod *ledger.Pod) bool {
+		return pod.OfJob != nil && s.manages(pod.Namespace)
+	})
+}
+
+// plan returns the plan to carry out, and the one that the policy desires. They
+// differ only in a dry run, where the former resizes no job.
+func (s *state) plan(snapshot *planner.Snapshot) (plan, desired *planner.Plan) {
+	policy, _ := sharing.Named(s.settings.Policy) // Settings are validated before they are set.
+	desired = planner.Make(snapshot, policy)
+	if !s.options.DryRun {
+		return desired, desired
+	}
+	return planner.Make(withFixedSizes(snapshot), policy), desired
+}
+
+// withFixedSizes returns a snapshot in which no job can change its size.
+func withFixedSizes(snapshot *planner.Snapshot) *planner.Snapshot {
+	fixed := *snapshot
+	fixed.Jobs = slices.Clone(snapshot.Jobs)
+	for i := range fixed.Jobs {
+		j := &fixed.Jobs[i]
+		j.Min = max(j.Min, j.Current)
+		j.Max = j.Min
+		j.Sizes = nil
+	}
+	return &fixed
+}
+
+// nextDeadline returns when the next of the state's waits is over, or zero. Every
+// stopwatch and back-off must be listed here, or nothing wakes the loop for it.
+func (s *state) nextDeadline(now time.Time) time.Time {
+	basePatience := s.options.Patience
+	next := timers.Next(now, s.pendingPods.Deadline(now), s.rebalance.drifting.Deadline(basePatience))
+	for _, j := range s.active {
+		if !j.granted {
+			continue
+		}
+		next = timers.Next(now, next,
+			j.scheduling.Deadline(now, basePatience),
+			j.report.RetryTime,
+			j.overdueTime(j.grant.Admitted, basePatience),
+			j.wantsToGrow.Deadline(s.growthDelay),
+			j.hasNewReason.Deadline(patience.Rewording(basePatience)),
+		)
+	}
+	return next
+}

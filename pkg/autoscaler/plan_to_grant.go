@@ -1,0 +1,158 @@
+package autoscaler
+
+import (
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/ballast/ballast/internal/autoscale/planner"
+	"github.com/ballast/ballast/internal/autoscale/reasons"
+)
+
+// grantChange is a job whose grant a pass has changed.
+type grantChange struct {
+	job                *job
+	newSize, newReason bool
+}
+
+// jobPlan is one job's part of a plan.
+type jobPlan struct {
+	snapshot *planner.Snapshot
+	// index is the job's place in the snapshot.
+	index int
+	// decision is carried out. desired differs from it only in a dry run.
+	decision, desired *planner.Decision
+}
+
+// grantAll gives each job its next grant, and returns those that have changed.
+func (s *state) grantAll(now time.Time, jobs assessedJobs, snapshot *planner.Snapshot, plan, desired *planner.Plan) []grantChange {
+	var changes []grantChange
+	store := func(j *job, next Grant, why reasons.Why) {
+		if change, changed := j.storeGrant(now, next, why); changed {
+			changes = append(changes, change)
+		}
+	}
+	for i := range jobs.unplanned {
+		j := &jobs.unplanned[i]
+		j.desired = j.size
+		j.limit = planner.AtMaximum // No lack of room is behind its reason.
+		store(j.job, unplannedGrant(j), j.unplannedBecause)
+	}
+	for i := range jobs.planned {
+		j := &jobs.planned[i]
+		j.desired = desired.Jobs[i].Desired
+		next, why := s.plannedGrant(now, j, jobPlan{snapshot, i, &plan.Jobs[i], &desired.Jobs[i]})
+		store(j.job, next, why)
+	}
+	return changes
+}
+
+// unplannedGrant returns the grant of a job that was left out of the plan.
+func unplannedGrant(j *assessedJob) Grant {
+	next := Grant{Admitted: j.size > 0, Trainers: int32(j.size)}
+	if next.Trainers == j.grant.Trainers {
+		next.Cause = j.grant.Cause
+		next.Release = j.grant.Release
+	} else {
+		next.Cause = Cause{Reason: j.unplannedBecause.Reason(), Message: j.unplannedBecause.Message()}
+	}
+	return next
+}
+
+// plannedGrant returns the grant that follows from a plan, and its reason. It runs the
+// job's stopwatches for whatever it holds back.
+func (s *state) plannedGrant(now time.Time, j *assessedJob, plan jobPlan) (Grant, reasons.Why) {
+	next := carriedOver(j)
+	size := plan.decision.Trainers
+	if size == 0 && s.options.CreateMinimum && plan.decision.Limit.Kind != planner.OverQuota {
+		size = j.needs.Sizes.Min
+	}
+
+	// Growth waits a moment for more room to come free. It also waits until earlier
+	// steered growth is carried out, since a grant has only one placement for all the
+	// trainers that are yet to be created. A job's first grant waits for nothing.
+	if j.granted && j.size > 0 && size > j.size {
+		j.wantsToGrow.Start(now)
+		if !j.wantsToGrow.Lasted(now, s.growthDelay) || next.Placement != nil {
+			return next, j.why
+		}
+	}
+	j.wantsToGrow.Stop()
+	if size > 0 && plan.decision.Desired > size {
+		j.awaitsRoom.Start(now)
+	} else {
+		j.awaitsRoom.Stop()
+	}
+
+	next.Admitted = size > 0
+	next.Trainers = int32(size)
+	switch {
+	case size > j.size:
+		next.Cause = Cause(reasons.RoomAvailable)
+		next.Placement = selectorOf(plan.snapshot, plan.decision.Nodes)
+		j.scheduling.Granted(now, j.size > j.needs.Sizes.Min)
+	case size < j.size:
+		next.Cause = Cause(reasons.OfShrink(plan.snapshot, plan.decision, j.scheduling.BackingOff()))
+		next.Release = slices.Concat(next.Release, j.pods.Leavers(size, plan.decision.Remove))
+	}
+	return next, s.updateReason(now, j, size, plan)
+}
+
+// carriedOver returns a job's grant as it stands before any plan: fitted to the job's
+// spec, and without the parts that the controller has carried out.
+func carriedOver(j *assessedJob) Grant {
+	next := j.grant
+	next.Release = j.pods.StillToRemove
+	if int(next.Trainers) != j.size {
+		next.Trainers = int32(j.size)
+		next.Cause = Cause(reasons.SpecEdited)
+	}
+	if j.pods.Trainers() >= j.size {
+		next.Placement = nil
+	}
+	return next
+}
+
+// storeGrant words a grant and makes it the job's. It reports whether the controller
+// must hear of it.
+func (j *job) storeGrant(now time.Time, next Grant, why reasons.Why) (grantChange, bool) {
+	old := &j.grant
+	change := grantChange{job: j, newSize: !j.granted || next.Trainers != old.Trainers, newReason: why != j.why}
+	if change.newSize {
+		j.resized = now
+	}
+	next.JobGeneration = j.object.Generation
+	next.Reason = why.Reason()
+	next.Message = old.Message
+	if change.newReason {
+		next.Message = why.Message()
+	}
+	changed := change.newSize || change.newReason ||
+		next.Placement != old.Placement || next.JobGeneration != old.JobGeneration || !slices.Equal(next.Release, old.Release)
+
+	j.granted = true
+	j.grant = next
+	j.why = why
+	return change, changed
+}
+
+// selectorOf returns a selector for some nodes of a snapshot, or nil for none. It has
+// a term for each node, since a field can be matched against only one value.
+func selectorOf(snapshot *planner.Snapshot, nodes []int) *corev1.NodeSelector {
+	if len(nodes) == 0 {
+		return nil
+	}
+	selector := &corev1.NodeSelector{}
+	for _, n := range nodes {
+		named := corev1.NodeSelectorRequirement{
+			Key:      metav1.ObjectNameField,
+			Operator: corev1.NodeSelectorOpIn,
+			Values:   []string{snapshot.Nodes[n].Name},
+		}
+		term := corev1.NodeSelectorTerm{MatchFields: []corev1.NodeSelectorRequirement{named}}
+		selector.NodeSelectorTerms = append(selector.NodeSelectorTerms, term)
+	}
+	return selector
+}

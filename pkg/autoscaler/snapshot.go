@@ -1,0 +1,51 @@
+package autoscaler
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/ballast/ballast/internal/autoscale/ledger"
+	"github.com/ballast/ballast/internal/autoscale/planner"
+)
+
+// snapshot describes the cluster, the jobs and the settings to the planner. It changes
+// neither the state nor the ledger.
+func (s *state) snapshot(cluster *ledger.Frozen, now time.Time, jobs assessedJobs) ledger.Result {
+	reading := cluster.NewReading()
+	reading.Snapshot.Jobs = make([]planner.Job, len(jobs.planned))
+	for i := range jobs.planned {
+		jobs.planned[i].pods.MarkLeaving(reading)
+		reading.Snapshot.Jobs[i] = s.describeJob(reading, now, &jobs.planned[i])
+	}
+	for i := range jobs.unplanned {
+		jobs.unplanned[i].pods.MarkLeaving(reading)
+	}
+	reading.Snapshot.PendingPods = s.pendingPods.Describe(reading)
+	snapshot := reading.Finish(now)
+
+	for i := range snapshot.NodeResources {
+		resource := &snapshot.Resources[i]
+		resource.Target = s.settings.targetOf(corev1.ResourceName(resource.Name))
+	}
+	snapshot.Weights = s.settings.Weights
+	// A dry run grants no resize, so what it reports must be worked out afresh each time.
+	snapshot.Steady = !s.rebalance.due && !s.options.DryRun
+	return snapshot
+}
+
+func (s *state) describeJob(reading *ledger.Reading, now time.Time, j *assessedJob) planner.Job {
+	overdueTime := j.overdueTime(j.size > 0, s.options.Patience)
+	described := planner.Job{
+		Job:       j.needs.Sizes,
+		Namespace: j.object.Namespace,
+		Name:      j.object.Name,
+		Priority:  j.needs.Trainer().Priority,
+		Ceiling:   j.ceiling,
+		Overdue:   !overdueTime.IsZero() && !now.Before(overdueTime),
+	}
+	described.Current = j.size
+	j.belief.Describe(&described.Job)
+	j.pods.Describe(reading, j.needs, &described)
+	return described
+}
