@@ -14,7 +14,7 @@ import (
 	"k8s.io/cli-runtime/pkg/printers"
 
 	"github.com/ballast/ballast/internal/autoscale/simulator"
-	"github.com/ballast/ballast/internal/feature/publicsettings"
+	v1 "github.com/ballast/ballast/pkg/apis/paddlepaddle/v1"
 	"github.com/ballast/ballast/pkg/autoscaler"
 )
 
@@ -47,38 +47,22 @@ func (o *simulateOptions) previewCluster(cmd *cobra.Command, kube *genericcliopt
 	if err != nil {
 		return err
 	}
-	settings := &options.Settings
-	if !cmd.Flags().Changed("max-load") {
-		o.loads = []float64{settings.MaxLoad}
-	}
-	if !cmd.Flags().Changed("policy") {
-		o.policies = []string{settings.Policy}
-	}
 	jobs, err := c.listJobs(ctx, metav1.NamespaceAll)
 	if err != nil {
 		return fmt.Errorf("listing TrainingJobs: %w", err)
 	}
+	views, err := autoscaler.InspectEach(ctx, c.core, o.scenarios(cmd, jobs, options)...)
+	if err != nil {
+		return err
+	}
+
 	granted := map[types.UID]int32{}
 	for i := range jobs {
 		granted[jobs[i].UID] = jobs[i].Status.Trainers.Granted
 	}
-
 	var previews []settingPreview
-	for _, settings.Policy = range o.policies {
-		for _, settings.MaxLoad = range o.loads {
-			view, err := autoscaler.Inspect(ctx, c.core, jobs, options)
-			if err != nil {
-				return err
-			}
-			preview := settingPreview{settings.Policy, settings.MaxLoad, []jobPreview{}}
-			for _, j := range view.Jobs {
-				// All jobs take part in the plan, even where few are shown.
-				if *kube.Namespace == "" || *kube.Namespace == j.Namespace {
-					preview.Jobs = append(preview.Jobs, jobPreview{j.Namespace, j.Name, granted[j.UID], j.Planned, j.Grant.Reason, j.Grant.Message})
-				}
-			}
-			previews = append(previews, preview)
-		}
+	for _, view := range views {
+		previews = append(previews, previewOf(view, granted, *kube.Namespace))
 	}
 	if o.output == "json" {
 		return printSimulatedJSON(cmd.OutOrStdout(), previews)
@@ -86,12 +70,53 @@ func (o *simulateOptions) previewCluster(cmd *cobra.Command, kube *genericcliopt
 	return printPreviews(cmd.OutOrStdout(), previews)
 }
 
+// scenarios returns one scenario for each policy and target. Where the user gives
+// none, the starting options supply it.
+func (o *simulateOptions) scenarios(cmd *cobra.Command, jobs []v1.TrainingJob, options autoscaler.Options) []autoscaler.Scenario {
+	policies := []string{options.Settings.Policy}
+	if cmd.Flags().Changed("policy") {
+		policies = o.policies
+	}
+	loads := []float64{options.Settings.MaxLoad}
+	if cmd.Flags().Changed("max-load") {
+		loads = o.loads
+	}
+	var scenarios []autoscaler.Scenario
+	for _, policy := range policies {
+		for _, load := range loads {
+			options.Settings.Policy = policy
+			options.Settings.MaxLoad = load
+			scenarios = append(scenarios, autoscaler.Scenario{Jobs: jobs, Options: options})
+		}
+	}
+	return scenarios
+}
+
+// previewOf shows the jobs of one namespace, or of all if that is empty. The plan
+// behind the view has covered all jobs either way.
+func previewOf(view *autoscaler.View, granted map[types.UID]int32, namespace string) settingPreview {
+	preview := settingPreview{Policy: view.Settings.Policy, MaxLoad: view.Settings.MaxLoad, Jobs: []jobPreview{}}
+	for _, job := range view.Jobs {
+		if namespace != "" && namespace != job.Namespace {
+			continue
+		}
+		preview.Jobs = append(preview.Jobs, jobPreview{
+			Namespace: job.Namespace,
+			Name:      job.Name,
+			Trainers:  granted[job.UID],
+			Planned:   job.Planned,
+			Reason:    job.Grant.Reason,
+			Message:   job.Grant.Message,
+		})
+	}
+	return preview
+}
+
 // startingOptions are the operator's, under the settings of a ConfigMap if one is named.
 func (o *simulateOptions) startingOptions(cmd *cobra.Command, c *connection) (autoscaler.Options, error) {
-	options, err := publicsettings.Read(cmd.Context(), c.core, c.namespace)
-	options.DryRun = false
+	options, err := c.operatorOptions(cmd.Context())
+	options.DryRun = false // The preview is of what the operator would do without it.
 	if err != nil {
-		options = autoscaler.Options{Settings: autoscaler.DefaultSettings()}
 		cmd.PrintErrf("Starting from the default settings, since the operator's are unknown: %v\n", err)
 	}
 	if o.configMap == "" {

@@ -34,33 +34,34 @@ type survey struct {
 	plan map[types.UID]*autoscaler.JobView
 }
 
+// operatorOptions returns the options of the operator that manages the user's
+// namespace. If it cannot tell them, it returns the defaults beside the error.
+func (c *connection) operatorOptions(ctx context.Context) (autoscaler.Options, error) {
+	options, err := publicsettings.Read(ctx, c.core, c.namespace)
+	if err != nil {
+		return autoscaler.Options{Settings: autoscaler.DefaultSettings()}, err
+	}
+	return options, nil
+}
+
+// survey never fails: what the user may not read is left out, with a note.
 func (c *connection) survey(ctx context.Context) *survey {
-	s := &survey{}
-	var err error
-	if s.options, err = publicsettings.Read(ctx, c.core, c.namespace); err == nil {
-		s.Settings, s.DryRun = &s.options.Settings, s.options.DryRun
+	options, err := c.operatorOptions(ctx)
+	s := &survey{options: options}
+	if err == nil {
+		s.Settings = &s.options.Settings
+		s.DryRun = s.options.DryRun
 	} else {
-		s.options = autoscaler.Options{Settings: autoscaler.DefaultSettings()}
-		where := "ConfigMap " + publicsettings.Namespace + "/" + publicsettings.Name
-		cause := err.Error()
-		if apierrors.IsNotFound(err) {
-			cause = "no operator has written " + where
-		} else if apierrors.IsForbidden(err) {
-			cause = "you may not read " + where
-		}
-		s.Notes = append(s.Notes, "The operator's target and policy are unknown: "+cause+".")
+		s.Notes = append(s.Notes, noteOnSettings(err))
 	}
 
+	s.jobs, err = c.listJobs(ctx, metav1.NamespaceAll)
 	var view *autoscaler.View
-	if s.jobs, err = c.listJobs(ctx, metav1.NamespaceAll); err == nil {
+	if err == nil {
 		view, err = autoscaler.Inspect(ctx, c.core, s.jobs, s.options)
 	}
 	if err != nil {
-		cause := err.Error()
-		if apierrors.IsForbidden(err) {
-			cause = "you may not list the whole cluster's jobs, pods, nodes, quotas, limit ranges and priority classes"
-		}
-		s.Notes = append(s.Notes, "The load is unknown, so this comes from job status alone: "+cause+".")
+		s.Notes = append(s.Notes, noteOnLoad(err))
 		return s
 	}
 	s.Resources = view.Resources
@@ -75,6 +76,26 @@ func (c *connection) survey(ctx context.Context) *survey {
 		s.plan[view.Jobs[i].UID] = &view.Jobs[i]
 	}
 	return s
+}
+
+func noteOnSettings(err error) string {
+	where := "ConfigMap " + publicsettings.Namespace + "/" + publicsettings.Name
+	cause := err.Error()
+	switch {
+	case apierrors.IsNotFound(err):
+		cause = "no operator has written " + where
+	case apierrors.IsForbidden(err):
+		cause = "you may not read " + where
+	}
+	return "The operator's target and policy are unknown: " + cause + "."
+}
+
+func noteOnLoad(err error) string {
+	cause := err.Error()
+	if apierrors.IsForbidden(err) {
+		cause = "you may not list the whole cluster's jobs, pods, nodes, quotas, limit ranges and priority classes"
+	}
+	return "The load is unknown, so this comes from job status alone: " + cause + "."
 }
 
 // draw writes the settings, a bar for each resource that pods request, and the notes.
@@ -93,14 +114,16 @@ func (s *survey) draw(p *page) {
 		p.row("RESOURCE", "█ fixed  ▒ elastic  | target", "LOAD", "TARGET", "REQUESTED", "ELASTIC")
 	}
 	for _, r := range s.Resources {
-		if r.Requested == 0 && (r.Name == corev1.ResourceEphemeralStorage || strings.HasPrefix(string(r.Name), corev1.ResourceHugePagesPrefix)) {
+		rarelyUsed := r.Name == corev1.ResourceEphemeralStorage || strings.HasPrefix(string(r.Name), corev1.ResourceHugePagesPrefix)
+		if rarelyUsed && r.Requested == 0 {
 			continue
 		}
 		target := unknown
 		if r.Target > 0 {
 			target = percent(r.Target)
 		}
-		p.row(r.Name, loadBar(r), percent(r.Load()), target, amount(r.Name, r.Requested)+" of "+amount(r.Name, r.Allocatable), amount(r.Name, r.Elastic))
+		requested := amount(r.Name, r.Requested) + " of " + amount(r.Name, r.Allocatable)
+		p.row(r.Name, loadBar(r), percent(r.Load()), target, requested, amount(r.Name, r.Elastic))
 	}
 	for _, note := range s.Notes {
 		p.prose("", note)
@@ -109,10 +132,12 @@ func (s *survey) draw(p *page) {
 
 const barWidth = 30
 
-// loadBar has the mark of the target between two cells, so that it hides neither.
+// loadBar draws a resource's load. The target's mark goes between two cells, so that
+// it hides neither.
 func loadBar(r autoscaler.ResourceView) string {
 	cells := func(share float64) int { return int(math.Round(barWidth * min(max(share, 0), 1))) }
-	fixed, load := cells((r.Requested-r.Elastic)/r.Allocatable), cells(r.Load())
+	fixed := cells((r.Requested - r.Elastic) / r.Allocatable)
+	load := cells(r.Load())
 	bar := []rune(strings.Repeat("█", fixed) + strings.Repeat("▒", load-fixed) + strings.Repeat("·", barWidth-load))
 	if r.Target > 0 {
 		bar = slices.Insert(bar, cells(r.Target), '|')

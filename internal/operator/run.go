@@ -29,20 +29,26 @@ import (
 	"github.com/ballast/ballast/pkg/controller/trainingjob"
 )
 
-func run(ctx context.Context, c *config, logger logr.Logger) (err error) {
+// run puts the operator together, and runs it until ctx ends.
+func run(ctx context.Context, c *config, logger logr.Logger) error {
 	a := &assembly{config: c}
-	if a.unfenced, err = c.restConfig(); err != nil {
+	var err error
+	a.unfenced, err = c.restConfig()
+	if err != nil {
 		return err
 	}
 	if err := crd.Install(ctx, a.unfenced, "trainingjobs"); err != nil {
 		return err
 	}
-	if c.controller.Key, err = loadKey(ctx, a.unfenced, c.keySecret); err != nil {
+	c.controller.Key, err = loadKey(ctx, a.unfenced, c.keySecret)
+	if err != nil {
 		return err
 	}
-	if a.manager, err = c.newManager(a.unfenced, logger); err != nil {
+	a.manager, err = c.newManager(a.unfenced, logger)
+	if err != nil {
 		return err
 	}
+	// Features come first, since they add to the autoscaler's and the controller's options.
 	for _, feature := range c.features {
 		if err := feature.setUp(ctx, a); err != nil {
 			return err
@@ -50,14 +56,15 @@ func run(ctx context.Context, c *config, logger logr.Logger) (err error) {
 	}
 
 	c.autoscaler.Namespace = c.namespace
-	if a.scaler, err = autoscaler.New(a.manager, c.autoscaler); err != nil {
+	a.scaler, err = autoscaler.New(a.manager, c.autoscaler)
+	if err != nil {
 		return err
 	}
 	c.controller.Grants = a.scaler
 	if err := trainingjob.Setup(ctx, a.manager, c.controller); err != nil {
 		return err
 	}
-	if err := addProbes(ctx, a.manager); err != nil {
+	if err := addProbes(ctx, a.manager, a.scaler); err != nil {
 		return err
 	}
 	return a.manager.Start(ctx)
@@ -99,8 +106,11 @@ func (c *config) newManager(config *rest.Config, logger logr.Logger) (manager.Ma
 		Logger: logger,
 		Cache: cache.Options{
 			DefaultTransform: cache.TransformStripManagedFields(),
-			// The autoscaler reads all other pods, into a far smaller form.
-			ByObject: map[client.Object]cache.ByObject{&corev1.Pod{}: {Label: ofJobs, Transform: podspec.Trim}, &corev1.Service{}: {Label: ofJobs}},
+			// The autoscaler has its own watch of all pods, which it keeps in a far smaller form.
+			ByObject: map[client.Object]cache.ByObject{
+				&corev1.Pod{}:     {Label: ofJobs, Transform: podspec.Trim},
+				&corev1.Service{}: {Label: ofJobs},
+			},
 		},
 		Metrics:                metricsserver.Options{BindAddress: c.metricsAddress},
 		HealthProbeBindAddress: c.healthAddress,
@@ -109,15 +119,20 @@ func (c *config) newManager(config *rest.Config, logger logr.Logger) (manager.Ma
 	if c.namespace != "" {
 		options.Cache.DefaultNamespaces = map[string]cache.Config{c.namespace: {}}
 	}
-	if config, err = c.election.apply(&options, config); err != nil {
+	config, err = c.election.apply(&options, config)
+	if err != nil {
 		return nil, err
 	}
 	return manager.New(config, options)
 }
 
-// addProbes makes a replica ready once its caches are synced. A standby fills
-// them too, so that it takes over quickly.
-func addProbes(ctx context.Context, mgr manager.Manager) error {
+// syncProbeTimeout is well within the second that a kubelet gives a probe by default.
+const syncProbeTimeout = 200 * time.Millisecond
+
+// addProbes makes a replica ready once the controller's caches are synced and the
+// autoscaler has read the cluster. A standby does both too, so a replica that is ready
+// can act the moment it leads.
+func addProbes(ctx context.Context, mgr manager.Manager, scaler *autoscaler.Autoscaler) error {
 	for _, object := range []client.Object{&v1.TrainingJob{}, &corev1.Pod{}, &corev1.Service{}} {
 		if _, err := mgr.GetCache().GetInformer(ctx, object); err != nil {
 			return err
@@ -126,10 +141,16 @@ func addProbes(ctx context.Context, mgr manager.Manager) error {
 	return errors.Join(
 		mgr.AddHealthzCheck("ping", healthz.Ping),
 		mgr.AddReadyzCheck("caches", func(r *http.Request) error {
-			ctx, cancel := context.WithTimeout(r.Context(), 200*time.Millisecond)
+			ctx, cancel := context.WithTimeout(r.Context(), syncProbeTimeout)
 			defer cancel()
 			if !mgr.GetCache().WaitForCacheSync(ctx) {
 				return errors.New("the caches are not synced")
+			}
+			return nil
+		}),
+		mgr.AddReadyzCheck("autoscaler", func(*http.Request) error {
+			if !scaler.HasSynced() {
+				return errors.New("the autoscaler has not read the cluster")
 			}
 			return nil
 		}),

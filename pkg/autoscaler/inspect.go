@@ -18,27 +18,36 @@ import (
 // autoscaler has learned from failed tries and from usage; each job's status
 // has that.
 func Inspect(ctx context.Context, client kubernetes.Interface, jobs []v1.TrainingJob, options Options) (*View, error) {
-	views, err := InspectEach(ctx, client, jobs, []Options{options})
+	views, err := InspectEach(ctx, client, Scenario{Jobs: jobs, Options: options})
 	if err != nil {
 		return nil, err
 	}
 	return views[0], nil
 }
 
-// InspectEach is Inspect for several options, and returns a view for each. It lists
-// the cluster only once, so the views differ by their options alone.
-func InspectEach(ctx context.Context, client kubernetes.Interface, jobs []v1.TrainingJob, options []Options) ([]*View, error) {
+// Scenario is one question for InspectEach.
+type Scenario struct {
+	Jobs    []v1.TrainingJob
+	Options Options
+}
+
+// InspectEach is Inspect for several scenarios, and returns a view for each. It lists
+// the cluster only once, so the views differ by their scenarios alone.
+func InspectEach(ctx context.Context, client kubernetes.Interface, scenarios ...Scenario) ([]*View, error) {
 	if client == nil || client == (*kubernetes.Clientset)(nil) {
 		return nil, errors.New("autoscaler.Inspect: the client is nil")
 	}
 	cluster := ledger.New(func(bool) {})
-	states := make([]*state, len(options))
-	for i := range options {
-		complete, err := options[i].complete()
+	states := make([]*state, len(scenarios))
+	for i, scenario := range scenarios {
+		options, err := scenario.Options.complete()
 		if err != nil {
 			return nil, err
 		}
-		states[i] = newState(complete, cluster)
+		states[i] = newState(options, cluster)
+		for k := range scenario.Jobs {
+			states[i].setJob(&scenario.Jobs[k])
+		}
 	}
 	if err := cluster.List(ctx, client); err != nil {
 		return nil, fmt.Errorf("reading the cluster: %w", err)
@@ -47,9 +56,6 @@ func InspectEach(ctx context.Context, client kubernetes.Interface, jobs []v1.Tra
 	now := time.Now()
 	views := make([]*View, len(states))
 	for i, s := range states {
-		for k := range jobs {
-			s.setJob(&jobs[k])
-		}
 		views[i] = s.pass(now).view
 	}
 	return views, nil
