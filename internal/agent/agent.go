@@ -110,7 +110,7 @@ func Run(ctx context.Context, options Options) (int, error) {
 			logf("the job decides who trains together, so the launcher runs without: %s", strings.Join(dropped, " "))
 		}
 		a.offerPorts()
-		defer a.releaseAllPorts()
+		defer a.freeAllPorts()
 	}
 	stopServing := a.serve(listener)
 	defer stopServing()

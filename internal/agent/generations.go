@@ -49,7 +49,7 @@ func (a *agent) runGenerations() int {
 			return a.exitCode()
 		}
 		handled = generation.Number
-		a.releasePortsBefore(generation.Number)
+		a.freePortsBefore(generation.Number)
 		if !a.isMember(generation) {
 			continue
 		}

@@ -45,7 +45,7 @@ func reservePorts(first int32, count int) (*portRange, error) {
 	ports := &portRange{first: first}
 	for offset := range count {
 		if err := ports.add(int(first) + offset); err != nil {
-			ports.release()
+			ports.free()
 			return nil, err
 		}
 	}
@@ -102,8 +102,8 @@ func (p *portRange) unbind() {
 	p.sockets = nil
 }
 
-// release gives the ports up altogether.
-func (p *portRange) release() {
+// free gives the ports up altogether.
+func (p *portRange) free() {
 	p.unbind()
 	closeAll(p.claims)
 	p.claims = nil
@@ -148,25 +148,25 @@ func (a *agent) unbindPorts(generation int64) {
 	}
 }
 
-// releasePortsBefore gives up the ports of earlier generations, whether they ran or
+// freePortsBefore gives up the ports of earlier generations, whether they ran or
 // not. Their workers must be gone.
-func (a *agent) releasePortsBefore(generation int64) {
+func (a *agent) freePortsBefore(generation int64) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	for number, ports := range a.assigned {
 		if number < generation {
-			ports.release()
+			ports.free()
 			delete(a.assigned, number)
 		}
 	}
 }
 
-// releaseAllPorts is for an agent that exits.
-func (a *agent) releaseAllPorts() {
-	a.releasePortsBefore(math.MaxInt64)
+// freeAllPorts is for an agent that exits.
+func (a *agent) freeAllPorts() {
+	a.freePortsBefore(math.MaxInt64)
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.offered != nil {
-		a.offered.release()
+		a.offered.free()
 	}
 }

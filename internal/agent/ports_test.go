@@ -18,7 +18,7 @@ import (
 func anotherAgentGets(port int32) bool {
 	ports, err := reservePorts(port, 1)
 	if err == nil {
-		ports.release()
+		ports.free()
 	}
 	return err == nil
 }

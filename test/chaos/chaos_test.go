@@ -206,7 +206,8 @@ func (r *run) repeat(ctx context.Context, a activity, random *rand.Rand) {
 			return
 		case <-time.After(wait):
 		}
-		if wait = 2 * harness.Poll; a.try(random) {
+		wait = 2 * harness.Poll
+		if a.try(random) {
 			wait = between(random, a.every/2, a.every*3/2)
 		}
 	}
@@ -246,7 +247,9 @@ func between(random *rand.Rand, low, high time.Duration) time.Duration {
 
 // pick returns the zero value if there is nothing to pick.
 func pick[T any](random *rand.Rand, list []T) (item T) {
-	if draw := random.Float64(); len(list) > 0 {
+	// Drawing even for an empty list keeps a seed's later draws the same.
+	draw := random.Float64()
+	if len(list) > 0 {
 		item = list[int(draw*float64(len(list)))]
 	}
 	return item

@@ -32,7 +32,7 @@ func live(pod *corev1.Pod) bool {
 			return false
 		}
 	}
-	return pod.DeletionTimestamp == nil || pod.Spec.NodeName != "" && time.Now().Before(pod.DeletionTimestamp.Time)
+	return pod.DeletionTimestamp == nil || (pod.Spec.NodeName != "" && time.Now().Before(pod.DeletionTimestamp.Time))
 }
 
 // checkPod is called with each version of a pod. On hollow nodes the index in a

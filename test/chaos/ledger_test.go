@@ -59,7 +59,8 @@ func (l *ledger) enter(job types.UID, next outcome) bool {
 		if o.Crash {
 			crashes++
 		}
-		if crashes > tallyLimit || o.Slot == next.Slot && o.Attempt == next.Attempt && o.Generation == next.Generation {
+		samePlace := o.Slot == next.Slot && o.Attempt == next.Attempt && o.Generation == next.Generation
+		if crashes > tallyLimit || samePlace {
 			return false
 		}
 	}
@@ -70,11 +71,12 @@ func (l *ledger) enter(job types.UID, next outcome) bool {
 	return true
 }
 
-// settle records whether an outcome that was entered has happened.
-func (l *ledger) settle(job types.UID, entered outcome, happened bool) {
+// confirm records whether an outcome that was entered has happened.
+func (l *ledger) confirm(job types.UID, entered outcome, happened bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if i := slices.Index(l.jobs[job], entered); happened {
+	i := slices.Index(l.jobs[job], entered)
+	if happened {
 		l.jobs[job][i].Sure = true
 	} else {
 		l.jobs[job] = slices.Delete(l.jobs[job], i, i+1)
@@ -110,13 +112,14 @@ func (r *run) endTrainer(random *rand.Rand, code int32) bool {
 	// A kubelet takes about a second to notice. Times are kept in whole seconds, so
 	// an exit within the second of an eviction cannot be told from its effect.
 	exit := &corev1.ContainerStateTerminated{ExitCode: code, Reason: "Error", FinishedAt: metav1.NewTime(time.Now().Add(-time.Second))}
-	if pod.Status.Phase = corev1.PodFailed; code == 0 {
+	pod.Status.Phase = corev1.PodFailed
+	if code == 0 {
 		pod.Status.Phase, exit.Reason = corev1.PodSucceeded, "Completed"
 	}
 	pod.Status.ContainerStatuses[0].State, pod.Status.ContainerStatuses[0].Ready = corev1.ContainerState{Terminated: exit}, false
 	err := r.API.Status().Update(context.Background(), pod)
 	if err == nil || apierrors.IsConflict(err) || apierrors.IsNotFound(err) || errors.Is(err, syscall.ECONNREFUSED) {
-		r.ledger.settle(job, entry, err == nil)
+		r.ledger.confirm(job, entry, err == nil)
 	}
 	if err == nil && random.IntN(3) == 0 && r.evict(pod) {
 		r.faults.add("pod evicted as soon as it ended", 1)
@@ -133,11 +136,13 @@ func (r *run) checkCounts(job *v1.TrainingJob) {
 	}
 	// The deletion of a namespace takes the steady pods too.
 	exact := isTally(job) && (job.Namespace == home || job.Namespace == r.spaces.passing())
+	// Of all the crashes, the job must have counted at least so many and at most so many.
 	var crashes, least, most int32
 	for _, o := range outcomes {
 		switch {
 		case o.Crash && o.behind(status):
-			if most++; o.Sure && exact {
+			most++
+			if o.Sure && exact {
 				least++
 			}
 			fallthrough

@@ -83,7 +83,9 @@ func (r *run) awaitRecovery() {
 				assert.True(c, status.Phase == v1.PhaseRunning && running == status.Trainers.Running && running <= maximum(&job), "%d pods: %s", running, about)
 				assert.True(c, !isRing(&job) || trains(&job), "no step: %s", about)
 				// A job keeps its size once a trainer has succeeded.
-				canShrink = canShrink || !isRing(&job) && len(status.Succeeded) == 0 && running > status.Trainers.Min
+				if !isRing(&job) && len(status.Succeeded) == 0 && running > status.Trainers.Min {
+					canShrink = true
+				}
 			}
 		}
 		assert.True(c, load > targetCPUs-1 && (load <= targetCPUs || !canShrink), "%.2f CPUs are requested:\n%s", load, strings.Join(statuses, "\n"))
@@ -161,7 +163,8 @@ func (r *run) goroutines(c *assert.CollectT) (g goroutines) {
 		var count int
 		_, err := fmt.Sscanf(stack, "%d @", &count)
 		require.NoError(c, err)
-		if g.all += count; strings.Contains(stack, "ballast/ballast/") {
+		g.all += count
+		if strings.Contains(stack, "ballast/ballast/") {
 			g.own += count
 		}
 	}

@@ -64,7 +64,7 @@ func (r *run) hitRing(random *rand.Rand, sure bool, hit func(job *v1.TrainingJob
 	}
 	err := hit(job, random.IntN(len(job.Status.Generation.Members)))
 	if sure || err != nil {
-		r.ledger.settle(job.UID, entry, err == nil)
+		r.ledger.confirm(job.UID, entry, err == nil)
 	}
 	return err == nil
 }
@@ -98,7 +98,9 @@ func (r *run) checkRanks() {
 			if n.event == "stepped" {
 				continue
 			}
-			if size, known := sizes[n.generation]; n.event == "clash" || taken[place] || n.rank >= n.size || known && size != n.size {
+			size, known := sizes[n.generation]
+			otherSize := known && size != n.size
+			if n.event == "clash" || taken[place] || n.rank >= n.size || otherSize {
 				r.violate(ruleRank, filepath.Base(dir), "%+v, among %v", n, notes)
 			}
 			sizes[n.generation], taken[place] = n.size, true

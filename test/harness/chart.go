@@ -58,9 +58,11 @@ func TryRender(t testing.TB, values string) (manifest Manifest, err error) {
 	text, err := render.(func() (string, error))()
 	for decoder := yaml.NewYAMLToJSONDecoder(strings.NewReader(text)); err == nil; {
 		object := &unstructured.Unstructured{}
-		if err = decoder.Decode(&object.Object); errors.Is(err, io.EOF) {
+		err = decoder.Decode(&object.Object)
+		if errors.Is(err, io.EOF) {
 			return manifest, nil
-		} else if object.Object != nil {
+		}
+		if object.Object != nil {
 			manifest = append(manifest, object)
 		}
 	}

@@ -43,16 +43,22 @@ func (c *Cluster) UseChart(t testing.TB, values string) {
 func (c *Cluster) applyChart(t testing.TB, values string) {
 	t.Helper()
 	manifest := Render(t, values)
-	require.NoError(t, client.IgnoreAlreadyExists(c.API.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: ReleaseNamespace}})))
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: ReleaseNamespace}}
+	require.NoError(t, client.IgnoreAlreadyExists(c.API.Create(t.Context(), namespace)))
 	for _, object := range manifest {
 		if kind := object.GetKind(); kind == "ServiceAccount" || kind == "ConfigMap" || strings.Contains(kind, "Role") {
-			require.NoError(t, c.API.Apply(t.Context(), client.ApplyConfigurationFromUnstructured(object.DeepCopy()), client.FieldOwner("harness"), client.ForceOwnership))
+			configuration := client.ApplyConfigurationFromUnstructured(object.DeepCopy())
+			require.NoError(t, c.API.Apply(t.Context(), configuration, client.FieldOwner("harness"), client.ForceOwnership))
 		}
 	}
 	roles := Objects[rbacv1.Role](t, manifest, "Role", "ClusterRole")
 	for _, binding := range Objects[rbacv1.RoleBinding](t, manifest, "RoleBinding", "ClusterRoleBinding") {
+		subject := binding.Subjects[0]
+		if subject.Namespace != ReleaseNamespace || subject.Name != ReleaseName {
+			continue
+		}
 		for _, role := range roles {
-			if subject := binding.Subjects[0]; role.Name == binding.RoleRef.Name && subject.Namespace == ReleaseNamespace && subject.Name == ReleaseName {
+			if role.Name == binding.RoleRef.Name {
 				c.identity.rules = append(c.identity.rules, role.Rules...)
 				c.awaitRight(t, binding.Namespace, role.Rules[0])
 			}
@@ -76,12 +82,16 @@ func (c *Cluster) OperatorConfig(t testing.TB) *rest.Config {
 func (c *Cluster) awaitRight(t testing.TB, namespace string, rule rbacv1.PolicyRule) {
 	t.Helper()
 	resource, subresource, _ := strings.Cut(rule.Resources[0], "/")
-	attributes := &authorizationv1.ResourceAttributes{Namespace: namespace, Verb: rule.Verbs[0], Group: rule.APIGroups[0], Resource: resource, Subresource: subresource}
+	attributes := &authorizationv1.ResourceAttributes{
+		Namespace: namespace, Verb: rule.Verbs[0], Group: rule.APIGroups[0], Resource: resource, Subresource: subresource,
+	}
 	if len(rule.ResourceNames) > 0 {
 		attributes.Name = rule.ResourceNames[0]
 	}
 	require.Eventually(t, func() bool {
-		review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{User: OperatorUser, ResourceAttributes: attributes}}
+		review := &authorizationv1.SubjectAccessReview{
+			Spec: authorizationv1.SubjectAccessReviewSpec{User: OperatorUser, ResourceAttributes: attributes},
+		}
 		return c.API.Create(t.Context(), review) == nil && review.Status.Allowed
 	}, Timeout, Poll/4, "the operator has no right to %v", attributes)
 }
@@ -109,9 +119,11 @@ func (c *Cluster) chartFlags(t testing.TB, own []string) []string {
 	return slices.Clone(c.identity.flags)
 }
 
+// lastValue returns the value that a command line gives a flag in the end.
 func lastValue(flags []string, name string) (value string) {
 	for i, flag := range flags {
-		if given, text, joined := strings.Cut(strings.TrimLeft(flag, "-"), "="); given == name && joined {
+		given, text, joined := strings.Cut(strings.TrimLeft(flag, "-"), "=")
+		if given == name && joined {
 			value = text
 		} else if given == name && i+1 < len(flags) {
 			value = flags[i+1]
@@ -178,9 +190,11 @@ func (c *Cluster) checkRights(t testing.TB, log string) {
 	defer c.identity.mu.Unlock()
 	var missing []string
 	for _, match := range denial.FindAllStringSubmatch(strings.ReplaceAll(log, `\`, ""), -1) {
-		if !slices.Contains(missing, match[0]) && !slices.ContainsFunc(c.identity.rules, func(rule rbacv1.PolicyRule) bool {
-			return slices.Contains(rule.Verbs, match[1]) && slices.Contains(rule.Resources, match[2]) && slices.Contains(rule.APIGroups, match[3])
-		}) {
+		verb, resource, group := match[1], match[2], match[3]
+		granted := slices.ContainsFunc(c.identity.rules, func(rule rbacv1.PolicyRule) bool {
+			return slices.Contains(rule.Verbs, verb) && slices.Contains(rule.Resources, resource) && slices.Contains(rule.APIGroups, group)
+		})
+		if !granted && !slices.Contains(missing, match[0]) {
 			missing = append(missing, match[0])
 		}
 	}

@@ -27,7 +27,7 @@ func (s *Space) TrySubmit(name string, spec ...string) error {
 	for _, text := range spec {
 		part := map[string]any{}
 		require.NoError(s.T, yaml.Unmarshal([]byte(strings.ReplaceAll(text, "\t", "  ")), &part))
-		merge(merged, part)
+		Merge(merged, part)
 	}
 	job := &unstructured.Unstructured{Object: map[string]any{"spec": merged}}
 	job.SetGroupVersionKind(v1.GroupVersion.WithKind(v1.TrainingJobKind))
@@ -36,11 +36,12 @@ func (s *Space) TrySubmit(name string, spec ...string) error {
 	return s.API.Create(context.Background(), job, client.FieldValidation(metav1.FieldValidationStrict))
 }
 
-func merge(base, over map[string]any) {
+// Merge lays one decoded document over another, as TrySubmit does.
+func Merge(base, over map[string]any) {
 	for key, value := range over {
 		inner, isMap := value.(map[string]any)
 		if existing, both := base[key].(map[string]any); isMap && both {
-			merge(existing, inner)
+			Merge(existing, inner)
 		} else {
 			base[key] = value
 		}
@@ -118,7 +119,8 @@ func (s *Space) AwaitReason(name, text string) *v1.TrainingJob {
 // that are being deleted are among them.
 func (s *Space) Pods(job string, roles ...v1.Role) []corev1.Pod {
 	list := &corev1.PodList{}
-	assert.NoError(s.T, s.API.List(context.Background(), list, client.InNamespace(s.Namespace), client.MatchingLabels{v1.LabelJobName: podspec.LabelValue(job)}))
+	ofJob := client.MatchingLabels{v1.LabelJobName: podspec.LabelValue(job)}
+	assert.NoError(s.T, s.API.List(context.Background(), list, client.InNamespace(s.Namespace), ofJob))
 	return slices.DeleteFunc(list.Items, func(pod corev1.Pod) bool {
 		return len(roles) > 0 && !slices.Contains(roles, v1.Role(pod.Labels[v1.LabelRole]))
 	})

@@ -63,7 +63,8 @@ func (s *Space) Eventually(check func(*assert.CollectT)) {
 func (s *Space) Consistently(period time.Duration, check func()) {
 	s.T.Helper()
 	for end := time.Now().Add(period); time.Now().Before(end); time.Sleep(Poll) {
-		if check(); s.T.Failed() {
+		check()
+		if s.T.Failed() {
 			s.T.FailNow()
 		}
 	}
