@@ -43,7 +43,8 @@ func Run(ctx context.Context, options sandbox.Options, manifest string, out *os.
 			err = errors.New("the demo was interrupted")
 		}
 	}()
-	options.Nodes = []sandbox.Node{{Kind: sandbox.Process, Count: 2, Allocatable: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(nodeCPU)}}}
+	size := corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(nodeCPU)}
+	options.Nodes = []sandbox.Node{{Kind: sandbox.Process, Count: 2, Allocatable: size}}
 	box, err := sandbox.Start(ctx, options)
 	if err != nil {
 		return err
@@ -51,7 +52,7 @@ func Run(ctx context.Context, options sandbox.Options, manifest string, out *os.
 	defer box.Stop()
 
 	d := &demo{observer: &observer{client: box.Client}, box: box, screen: newScreen(out)}
-	defer d.screen.clear()
+	defer d.screen.endLine()
 	d.screen.say("Starting the operator, with -max_load_desired=%v (about 2 seconds)", target)
 	operator, err := box.StartOperator(ctx, fmt.Sprint("-max_load_desired=", target))
 	if err != nil {
@@ -62,14 +63,12 @@ func Run(ctx context.Context, options sandbox.Options, manifest string, out *os.
 }
 
 func (d *demo) play(ctx context.Context, manifest string) error {
-	full := func(s *state) bool { return s.load <= target && s.load+s.trainerLoad > target }
-	var size int32
-
 	d.screen.say("\n1. Submitting %s. The job takes the idle room (about 20 seconds).", manifest)
 	if err := d.kubectl(ctx, "", "apply", "-f", manifest); err != nil {
 		return err
 	}
-	if err := d.await(ctx, "grow to the target", func(s *state) bool { size = s.trainers; return full(s) && size > 1 }); err != nil {
+	grown, err := d.await(ctx, "grow to the target", func(s *state) bool { return s.atTarget() && s.trainers > 1 })
+	if err != nil {
 		return err
 	}
 
@@ -77,11 +76,10 @@ func (d *demo) play(ctx context.Context, manifest string) error {
 	if err := d.kubectl(ctx, service, "apply", "-f", "-"); err != nil {
 		return err
 	}
-	largest := size
-	if err := d.await(ctx, "make room for the Deployment", func(s *state) bool {
-		size = s.trainers
-		return full(s) && size < largest && s.servicePods == servicePods
-	}); err != nil {
+	shrunk, err := d.await(ctx, "make room for the Deployment", func(s *state) bool {
+		return s.atTarget() && s.trainers < grown.trainers && s.servicePods == servicePods
+	})
+	if err != nil {
 		return err
 	}
 
@@ -89,7 +87,10 @@ func (d *demo) play(ctx context.Context, manifest string) error {
 	if err := d.kubectl(ctx, "", "scale", "deployment/service", "--replicas=0"); err != nil {
 		return err
 	}
-	if err := d.await(ctx, "grow again", func(s *state) bool { return full(s) && s.trainers > size && s.servicePods == 0 }); err != nil {
+	_, err = d.await(ctx, "grow again", func(s *state) bool {
+		return s.atTarget() && s.trainers > shrunk.trainers && s.servicePods == 0
+	})
+	if err != nil {
 		return err
 	}
 
@@ -98,22 +99,27 @@ func (d *demo) play(ctx context.Context, manifest string) error {
 	if err != nil {
 		return err
 	}
-	d.screen.say("\nThe job succeeded after %d resizes and %d crashes. Test accuracy: %s", len(last.job.ScaleRecords.ScaleRecords), last.job.Failed, last.accuracy)
+	d.screen.say("\nThe job succeeded after %d resizes and %d crashes. Test accuracy: %s",
+		len(last.job.ScaleRecords.ScaleRecords), last.job.Failed, last.accuracy)
 	return nil
 }
 
-// await waits until the job has trained for a while in a state that is wanted.
-func (d *demo) await(ctx context.Context, aim string, wanted func(*state) bool) error {
-	from := -1
-	_, err := d.watch(ctx, aim, func(s *state) bool {
-		if !wanted(s) || s.job.Phase != v1.PhaseRunning || s.workers != s.trainers {
-			from = -1
-		} else if from < 0 {
-			from = s.step
+// await waits until the job has trained for stageSteps in a state that is wanted, and
+// returns the last such state.
+func (d *demo) await(ctx context.Context, aim string, wanted func(*state) bool) (*state, error) {
+	// first is where the present run of wanted states began.
+	var first *state
+	return d.watch(ctx, aim, func(s *state) bool {
+		allTrain := s.job.Phase == v1.PhaseRunning && s.workers == s.trainers
+		if !allTrain || !wanted(s) {
+			first = nil
+			return false
 		}
-		return from >= 0 && s.step >= from+stageSteps
+		if first == nil {
+			first = s
+		}
+		return s.step >= first.step+stageSteps
 	})
-	return err
 }
 
 // watch shows the cluster until a condition holds.
@@ -134,9 +140,11 @@ func (d *demo) watch(ctx context.Context, aim string, done func(*state) bool) (*
 }
 
 func (d *demo) kubectl(ctx context.Context, stdin string, args ...string) error {
-	cmd := exec.CommandContext(ctx, d.box.Kubectl(), append([]string{"--kubeconfig", d.box.Kubeconfig(), "--cache-dir", d.box.Dir + "/kubectl"}, args...)...)
+	common := []string{"--kubeconfig", d.box.Kubeconfig(), "--cache-dir", d.box.Dir + "/kubectl"}
+	cmd := exec.CommandContext(ctx, d.box.Kubectl(), append(common, args...)...)
 	var output strings.Builder
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(stdin), &output, &output
+	cmd.Stdin = strings.NewReader(stdin)
+	cmd.Stdout, cmd.Stderr = &output, &output
 	if err := child.Run(cmd); err != nil {
 		return fmt.Errorf("kubectl %s: %w: %s", strings.Join(args, " "), err, output.String())
 	}

@@ -23,6 +23,9 @@ type state struct {
 	output
 }
 
+// atTarget tells whether the load is within the target, and one more trainer would pass it.
+func (s *state) atTarget() bool { return s.load <= target && s.load+s.trainerLoad > target }
+
 // output is what the script has last printed.
 type output struct {
 	step, steps int

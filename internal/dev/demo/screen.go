@@ -23,8 +23,9 @@ type screen struct {
 	terminal bool
 	start    time.Time
 	// open is true while the cursor is at the end of a line that may be redrawn.
-	open    bool
-	shape   string
+	open bool
+	// summary is the last line without its time and progress.
+	summary string
 	printed time.Time
 }
 
@@ -34,7 +35,7 @@ func newScreen(out *os.File) *screen {
 
 func (s *screen) print(text string) { _, _ = s.out.WriteString(text) }
 
-func (s *screen) clear() {
+func (s *screen) endLine() {
 	if s.open {
 		s.print("\n")
 	}
@@ -42,24 +43,25 @@ func (s *screen) clear() {
 }
 
 func (s *screen) say(format string, args ...any) {
-	s.clear()
+	s.endLine()
 	s.print(fmt.Sprintf(format+"\n", args...))
 }
 
 func (s *screen) show(now *state) {
 	filled := min(int(math.Round(now.load*barWidth)), barWidth)
-	shape := fmt.Sprintf("load %s%s %3.0f%% of %.0f%%  trainers %d  service %d",
+	summary := fmt.Sprintf("load %s%s %3.0f%% of %.0f%%  trainers %d  service %d",
 		strings.Repeat("█", filled), strings.Repeat("░", barWidth-filled), 100*now.load, 100*target, now.trainers, now.servicePods)
 	progress := "starting"
 	if now.steps > 0 {
 		progress = fmt.Sprintf("step %d/%d", now.step, now.steps)
 	}
-	line := fmt.Sprintf("%4.0fs  %s  %s", time.Since(s.start).Seconds(), shape, progress)
+	line := fmt.Sprintf("%4.0fs  %s  %s", time.Since(s.start).Seconds(), summary, progress)
 
-	switch changed := shape != s.shape; {
+	changed := summary != s.summary
+	switch {
 	case s.terminal:
 		if changed {
-			s.clear()
+			s.endLine()
 		}
 		s.print("\r" + line + "\x1b[K")
 		s.open = true
@@ -67,5 +69,5 @@ func (s *screen) show(now *state) {
 		s.say("%s", line)
 		s.printed = time.Now()
 	}
-	s.shape = shape
+	s.summary = summary
 }

@@ -4,8 +4,8 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"slices"
 	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -15,35 +15,46 @@ import (
 // options, once they are parsed.
 func Flags(flags *flag.FlagSet) func() Options {
 	opts := Options{Images: map[string]Image{}}
-	flags.StringVar(&opts.Binaries, "binaries", "", "`source` of the control plane: a folder, conda or modules (default $BALLAST_SANDBOX_BINARIES, else conda if micromamba is on the PATH, else modules)")
-	flags.StringVar(&opts.Dir, "dir", "", "`directory` for state and logs, kept afterwards and cleared by the next start (default a temporary one)")
+	flags.StringVar(&opts.Binaries, "binaries", "", "`source` of the control plane: a folder, conda or modules "+
+		"(default $BALLAST_SANDBOX_BINARIES, else conda if micromamba is on the PATH, else modules)")
+	flags.StringVar(&opts.Dir, "dir", "",
+		"`directory` for state and logs, kept afterwards and cleared by the next start (default a temporary one)")
 	flags.StringVar(&opts.FeatureGates, "feature-gates", "", "Kubernetes feature `gates`, such as A=true,B=false")
 	flags.BoolVar(&opts.NoMetrics, "no-metrics", false, "do not serve metrics.k8s.io")
-	flags.DurationVar(&opts.NodeMonitorGracePeriod, "node-monitor-grace-period", 50*time.Second, "how long a silent node stays Ready")
-	flags.Func("image", "stand-in for an image, as `NAME[,path=DIR][,env=KEY=VALUE][,mount=HOST:CONTAINER][,command=WORD]`; repeat the flag or any part", func(text string) error {
+	flags.DurationVar(&opts.NodeMonitorGracePeriod, "node-monitor-grace-period", defaultNodeMonitorGracePeriod,
+		"how long a silent node stays Ready")
+	const imageUsage = "stand-in for an image, as `NAME[,path=DIR][,env=KEY=VALUE][,mount=HOST:CONTAINER][,command=WORD]`; " +
+		"repeat the flag or any part"
+	flags.Func("image", imageUsage, func(text string) error {
 		name, image, err := parseImage(text)
 		opts.Images[name] = image
 		return err
 	})
-	nodes := []Node{{Kind: Process}, {Kind: Hollow}}
-	counts := []*uint{
-		flags.Uint("process-nodes", 2, "`number` of nodes that run containers as local processes"),
-		flags.Uint("hollow-nodes", 0, "`number` of nodes that only report statuses"),
-	}
-	for i, n := range nodes {
-		flags.Func(string(n.Kind)+"-node-size", "allocatable `resources` of each "+string(n.Kind)+" node, such as cpu=8,nvidia.com/gpu=4 (default cpu=4,memory=16Gi,pods=110)", func(text string) (err error) {
-			nodes[i].Allocatable, err = ParseResources(text)
-			return err
-		})
-	}
+	processNodes := nodeFlags(flags, Process, 2, "`number` of nodes that run containers as local processes")
+	hollowNodes := nodeFlags(flags, Hollow, 0, "`number` of nodes that only report statuses")
+
 	return func() Options {
-		opts := opts
-		for i, n := range nodes {
-			if n.Count = int(*counts[i]); n.Count != 0 {
-				opts.Nodes = append(opts.Nodes, n)
-			}
-		}
+		opts.Nodes = slices.Concat(processNodes(), hollowNodes())
 		return opts
+	}
+}
+
+// nodeFlags defines the flags for the number and the size of one kind of node. The
+// function that it returns gives those nodes, once the flags are parsed.
+func nodeFlags(flags *flag.FlagSet, kind Kind, defaultCount uint, countUsage string) func() []Node {
+	count := flags.Uint(string(kind)+"-nodes", defaultCount, countUsage)
+	var allocatable corev1.ResourceList
+	sizeUsage := "allocatable `resources` of each " + string(kind) + " node, such as cpu=8,nvidia.com/gpu=4 " +
+		"(default cpu=4,memory=16Gi,pods=110)"
+	flags.Func(string(kind)+"-node-size", sizeUsage, func(text string) (err error) {
+		allocatable, err = ParseResources(text)
+		return err
+	})
+	return func() []Node {
+		if *count == 0 {
+			return nil
+		}
+		return []Node{{Kind: kind, Count: int(*count), Allocatable: allocatable}}
 	}
 }
 
@@ -64,7 +75,8 @@ func ParseResources(text string) (corev1.ResourceList, error) {
 
 func parseImage(text string) (string, Image, error) {
 	parts := strings.Split(text, ",")
-	name, image := strings.TrimSpace(parts[0]), Image{Env: map[string]string{}, Mounts: map[string]string{}}
+	name := strings.TrimSpace(parts[0])
+	image := Image{Env: map[string]string{}, Mounts: map[string]string{}}
 	if name == "" || strings.Contains(name, "=") {
 		return "", image, errors.New("the image's name must come first")
 	}

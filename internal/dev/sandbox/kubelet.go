@@ -27,6 +27,9 @@ import (
 	"github.com/ballast/ballast/internal/dev/sandbox/storage"
 )
 
+// heartbeatsPerGracePeriod matches a kubelet, which renews its Lease every 10 s and is given 50 s.
+const heartbeatsPerGracePeriod = 5
+
 // startKubelet starts all that stands in for kubelets, a provisioner and a
 // metrics server. They share one client, one set of watches and one port.
 func (s *Sandbox) startKubelet(startCtx context.Context, opts Options) error {
@@ -65,23 +68,30 @@ func (s *Sandbox) startKubelet(startCtx context.Context, opts Options) error {
 	go func() { _ = server.Serve(listener) }()
 	s.onStop(func() { _ = server.Close() })
 
-	if s.processes, err = process.New(ctx, process.Config{
+	s.processes, err = process.New(ctx, process.Config{
 		Client: client, Informers: factory, Addresses: s.addresses, APIPort: s.APIPort(),
 		Dir: s.path(podsDir), Images: opts.Images, BackOff: opts.BackOff, Events: events, Log: log,
-	}); err != nil {
+	})
+	if err != nil {
 		return err
 	}
 	// The informers stop first, so that no pod starts during the wait.
-	s.onStop(func() { cancel(); factory.Shutdown(); s.processes.Wait() })
+	s.onStop(func() {
+		cancel()
+		factory.Shutdown()
+		s.processes.Wait()
+	})
 	mux.HandleFunc("GET /containerLogs/{namespace}/{pod}/{container}", s.processes.ServeLogs)
 
-	if s.fleet, err = node.NewFleet(ctx, node.Config{
-		Client: client, Informers: factory, Host: host, KubeletPort: int32(port), Heartbeat: opts.NodeMonitorGracePeriod / 5, Log: log,
+	s.fleet, err = node.NewFleet(ctx, node.Config{
+		Client: client, Informers: factory, Host: host, KubeletPort: int32(port), Log: log,
+		Heartbeat: opts.NodeMonitorGracePeriod / heartbeatsPerGracePeriod,
 		Runtimes: map[node.Kind]node.Runtime{
 			Process: s.processes,
 			Hollow:  hollow.New(ctx, hollow.Config{Client: client, Addresses: s.addresses, BackOff: opts.BackOff, Events: events, Log: log}),
 		},
-	}); err != nil {
+	})
+	if err != nil {
 		return err
 	}
 	s.storage = &storage.Provisioner{Client: client, Dir: s.path(claimsDir), Log: log}

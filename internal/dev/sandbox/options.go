@@ -10,7 +10,7 @@ import (
 	"github.com/ballast/ballast/internal/dev/sandbox/process"
 )
 
-// These let callers do with one import.
+// These aliases spare callers the imports of the packages below this one.
 type (
 	// Node describes one node, or several alike.
 	Node = node.Spec
@@ -37,6 +37,9 @@ const (
 	Scheduler         = controlplane.Scheduler
 	ControllerManager = controlplane.ControllerManager
 )
+
+// defaultNodeMonitorGracePeriod is the controller manager's own default.
+const defaultNodeMonitorGracePeriod = 50 * time.Second
 
 // Options configure a sandbox. The zero value gives a control plane with no nodes.
 type Options struct {

@@ -46,10 +46,11 @@ func Start(ctx context.Context, opts Options) (*Sandbox, error) {
 	if opts.Progress == nil {
 		opts.Progress = os.Stderr
 	}
-	opts.NodeMonitorGracePeriod = cmp.Or(opts.NodeMonitorGracePeriod, 50*time.Second)
+	opts.NodeMonitorGracePeriod = cmp.Or(opts.NodeMonitorGracePeriod, defaultNodeMonitorGracePeriod)
 	opts.BackOff = cmp.Or(opts.BackOff, time.Second)
 	if opts.NodeMonitorGracePeriod < time.Second || opts.BackOff < 0 {
-		return nil, fmt.Errorf("the node monitor grace period (%s) must be at least 1s, and the back-off (%s) positive", opts.NodeMonitorGracePeriod, opts.BackOff)
+		return nil, fmt.Errorf("the node monitor grace period (%s) must be at least 1s, and the back-off (%s) positive",
+			opts.NodeMonitorGracePeriod, opts.BackOff)
 	}
 	s := &Sandbox{}
 	if err := s.start(ctx, opts); err != nil {
@@ -64,7 +65,7 @@ func (s *Sandbox) start(ctx context.Context, opts Options) error {
 		return err
 	}
 	s.checkNamespaces = sync.OnceValue(func() error { return container.Check(s.path(podsDir)) })
-	// Better said before a long build than after it.
+	// A machine that cannot run process nodes should say so before the control plane's long build.
 	if slices.ContainsFunc(opts.Nodes, func(n Node) bool { return n.Kind == Process }) {
 		if err := s.checkNamespaces(); err != nil {
 			return err
@@ -80,10 +81,11 @@ func (s *Sandbox) start(ctx context.Context, opts Options) error {
 	s.onStop(func() { _ = s.addresses.Close() })
 
 	_, _ = fmt.Fprintln(opts.Progress, "Starting the control plane (about 5 seconds)")
-	if s.ControlPlane, err = controlplane.Start(ctx, controlplane.Options{
+	s.ControlPlane, err = controlplane.Start(ctx, controlplane.Options{
 		Bin: bin, Dir: s.path(controlPlaneDir), Host: s.addresses.Host(),
 		FeatureGates: opts.FeatureGates, Flags: opts.Flags, Audit: opts.Audit, NodeMonitorGracePeriod: opts.NodeMonitorGracePeriod,
-	}); err != nil {
+	})
+	if err != nil {
 		return err
 	}
 	s.onStop(s.ControlPlane.Stop)
@@ -100,6 +102,7 @@ func (s *Sandbox) start(ctx context.Context, opts Options) error {
 	return err
 }
 
+// onStop adds a step to Stop, which runs them from the last to the first.
 func (s *Sandbox) onStop(f func()) { s.cleanups = append(s.cleanups, f) }
 
 // Stop kills every process of the sandbox, and waits for them.

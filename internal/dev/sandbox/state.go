@@ -39,7 +39,8 @@ func (s *Sandbox) claimDir(dir string) (err error) {
 	if err != nil {
 		return err
 	}
-	if _, err := os.Stat(s.path(lockName)); errors.Is(err, fs.ErrNotExist) && len(entries) > 0 {
+	_, err = os.Stat(s.path(lockName))
+	if errors.Is(err, fs.ErrNotExist) && len(entries) > 0 {
 		return fmt.Errorf("state directory %s holds other files: name an empty or new one", s.Dir)
 	}
 	lock, err := os.Create(s.path(lockName))

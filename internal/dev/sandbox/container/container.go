@@ -1,7 +1,7 @@
 // Package container runs a command as PID 1 of new user, mount, PID and UTS
 // namespaces, over a private view of the host's file system.
 //
-// The namespaces are furnished by a second copy of the running program, which
+// The namespaces are set up by a second copy of the running program, which
 // this package's init function takes over. Any binary that imports it will do.
 package container
 
@@ -72,6 +72,7 @@ func Start(spec Spec, output io.Writer) (*Container, error) {
 		return nil, err
 	}
 	closeAll(specReader, failureWriter)
+	// The child closes the failure pipe by executing the command, or writes why it could not.
 	sendErr := json.NewEncoder(specWriter).Encode(spec)
 	failure, err := io.ReadAll(failureReader)
 	if len(failure) > 0 {
@@ -81,7 +82,7 @@ func Start(spec Spec, output io.Writer) (*Container, error) {
 		p.Kill()
 		return nil, err
 	}
-	return &Container{p, spec.Env}, nil
+	return &Container{Process: p, env: spec.Env}, nil
 }
 
 // Exec runs a command inside the container. A Go program has threads and so

@@ -10,7 +10,9 @@ import (
 )
 
 const (
+	// entryName is the program name that tells the second copy of this program what it is for.
 	entryName = "ballast-sandbox-container"
+	// These are the descriptors of the two extra files that Start passes.
 	specFD    = 3
 	failureFD = 4
 )
@@ -28,7 +30,7 @@ func init() {
 	os.Exit(1)
 }
 
-// enter furnishes the namespaces and becomes the command. It returns only on failure.
+// enter sets up the namespaces and becomes the command. It returns only on failure.
 func enter() error {
 	var spec Spec
 	if err := json.NewDecoder(os.NewFile(specFD, "spec")).Decode(&spec); err != nil {

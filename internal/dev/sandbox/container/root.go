@@ -16,9 +16,9 @@ import (
 // hostRoot holds the host's tree while the container's is being built.
 const hostRoot = "/.host"
 
-// root records, for each mount point, whether files may be created under it
+// mountTable records, for each mount point, whether files may be created under it
 // without changing the host.
-type root map[string]bool
+type mountTable map[string]bool
 
 // buildRoot moves into a tmpfs that mirrors the host's top directory, and adds
 // the mounts.
@@ -29,8 +29,10 @@ func buildRoot(spec Spec) error {
 		if err != nil {
 			return err
 		}
-		mounts[i].Source, mounts[i].Target = hostRoot+source, filepath.Join("/", m.Target)
+		mounts[i].Source = hostRoot + source
+		mounts[i].Target = filepath.Join("/", m.Target)
 	}
+	// A mount must come after any that holds its target.
 	slices.SortStableFunc(mounts, func(a, b Mount) int { return cmp.Compare(len(a.Target), len(b.Target)) })
 
 	if err := mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE); err != nil {
@@ -45,7 +47,7 @@ func buildRoot(spec Spec) error {
 	if err := unix.PivotRoot(spec.Scratch, spec.Scratch+hostRoot); err != nil {
 		return fmt.Errorf("pivot_root: %w", err)
 	}
-	r := root{}
+	r := mountTable{}
 	if err := r.mirror(hostRoot, "/"); err != nil {
 		return err
 	}
@@ -71,7 +73,7 @@ func buildRoot(spec Spec) error {
 	return detach(hostRoot)
 }
 
-func (r root) add(m Mount) error {
+func (r mountTable) add(m Mount) error {
 	info, err := os.Stat(m.Source)
 	if err != nil {
 		return err
@@ -80,6 +82,7 @@ func (r root) add(m Mount) error {
 	if err != nil {
 		return err
 	}
+	// The new mount hides those below it.
 	for path := range r {
 		if strings.HasPrefix(path, target+"/") {
 			delete(r, path)
@@ -90,7 +93,7 @@ func (r root) add(m Mount) error {
 }
 
 // ensure makes path exist, and returns it with links resolved.
-func (r root) ensure(path string, dir bool) (string, error) {
+func (r mountTable) ensure(path string, dir bool) (string, error) {
 	if resolved, err := filepath.EvalSymlinks(path); err == nil {
 		return resolved, nil
 	}
@@ -117,7 +120,8 @@ func (r root) ensure(path string, dir bool) (string, error) {
 	return path, nil
 }
 
-func (r root) writable(path string) bool {
+// writable gives the answer of the nearest mount point at or above path. The table always holds "/".
+func (r mountTable) writable(path string) bool {
 	for ; ; path = filepath.Dir(path) {
 		if writable, ok := r[path]; ok {
 			return writable
@@ -126,7 +130,7 @@ func (r root) writable(path string) bool {
 }
 
 // shadow replaces a host directory by a tmpfs with the same entries.
-func (r root) shadow(dir string) error {
+func (r mountTable) shadow(dir string) error {
 	const stash = "/.stash"
 	if err := os.Mkdir(stash, 0o700); err != nil {
 		return err
@@ -145,28 +149,33 @@ func (r root) shadow(dir string) error {
 
 // mirror fills the tmpfs at to with the entries of from. What the user may not
 // see, or what vanishes meanwhile, is left out.
-func (r root) mirror(from, to string) error {
+func (r mountTable) mirror(from, to string) error {
 	r[to] = true
 	entries, err := os.ReadDir(from)
 	if err != nil && !errors.Is(err, fs.ErrPermission) {
 		return err
 	}
 	for _, entry := range entries {
-		source, target := filepath.Join(from, entry.Name()), filepath.Join(to, entry.Name())
-		link, err := os.Readlink(source)
-		if err == nil {
-			err = os.Symlink(link, target)
-		} else if err = create(target, entry.IsDir()); err == nil {
-			if _, known := r[target]; !known {
-				r[target] = false
-			}
-			err = mount(source, target, "", unix.MS_BIND|unix.MS_REC)
-		}
+		err := r.mirrorEntry(filepath.Join(from, entry.Name()), filepath.Join(to, entry.Name()), entry.IsDir())
 		if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) {
 			return err
 		}
 	}
 	return nil
+}
+
+// mirrorEntry copies a link, and mounts anything else.
+func (r mountTable) mirrorEntry(source, target string, dir bool) error {
+	if link, err := os.Readlink(source); err == nil {
+		return os.Symlink(link, target)
+	}
+	if err := create(target, dir); err != nil {
+		return err
+	}
+	if _, known := r[target]; !known {
+		r[target] = false
+	}
+	return mount(source, target, "", unix.MS_BIND|unix.MS_REC)
 }
 
 func create(path string, dir bool) error {

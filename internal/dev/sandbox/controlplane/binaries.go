@@ -62,9 +62,12 @@ func Binaries(ctx context.Context, source string, progress io.Writer) (string, e
 	return dir, nil
 }
 
+// installer puts the binaries into the bin folder of dir.
+type installer func(ctx context.Context, dir string, progress io.Writer) error
+
 // cached runs install at most once for all processes. The marker is written
 // last, so an interrupted install is started again from nothing.
-func cached(ctx context.Context, name string, progress io.Writer, install func(context.Context, string, io.Writer) error) (string, error) {
+func cached(ctx context.Context, name string, progress io.Writer, install installer) (string, error) {
 	cache, err := os.UserCacheDir()
 	if err != nil {
 		return "", err
@@ -82,23 +85,10 @@ func cached(ctx context.Context, name string, progress io.Writer, install func(c
 		return "", err
 	}
 	defer func() { _ = lock.Close() }()
-	for waited := false; ; waited = true {
-		err := unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB)
-		if err == nil {
-			break
-		}
-		if !errors.Is(err, unix.EWOULDBLOCK) {
-			return "", fmt.Errorf("locking %s: %w", lock.Name(), err)
-		}
-		if !waited {
-			_, _ = fmt.Fprintf(progress, "Waiting for another process to finish installing %s\n", dir)
-		}
-		select {
-		case <-ctx.Done():
-			return "", ctx.Err()
-		case <-time.After(200 * time.Millisecond):
-		}
+	if err := awaitLock(ctx, lock, dir, progress); err != nil {
+		return "", err
 	}
+	// The process that held the lock may have done the work.
 	if _, err := os.Stat(marker); err == nil {
 		return bin, nil
 	}
@@ -109,6 +99,27 @@ func cached(ctx context.Context, name string, progress io.Writer, install func(c
 		return "", err
 	}
 	return bin, os.WriteFile(marker, nil, 0o644)
+}
+
+// awaitLock polls for the lock on the install in dir, since a blocking call would ignore ctx.
+func awaitLock(ctx context.Context, lock *os.File, dir string, progress io.Writer) error {
+	for first := true; ; first = false {
+		err := unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB)
+		if err == nil {
+			return nil
+		}
+		if !errors.Is(err, unix.EWOULDBLOCK) {
+			return fmt.Errorf("locking %s: %w", lock.Name(), err)
+		}
+		if first {
+			_, _ = fmt.Fprintf(progress, "Waiting for another process to finish installing %s\n", dir)
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(200 * time.Millisecond):
+		}
+	}
 }
 
 func installConda(ctx context.Context, dir string, progress io.Writer) error {
@@ -123,7 +134,8 @@ func buildModules(ctx context.Context, dir string, progress io.Writer) error {
 	if err != nil {
 		return err
 	}
-	_, _ = fmt.Fprintf(progress, "Building Kubernetes %s and etcd from Go modules (once, about 11 minutes on two cores; with micromamba on the PATH this takes seconds)\n", modulesVersion)
+	_, _ = fmt.Fprintf(progress, "Building Kubernetes %s and etcd from Go modules "+
+		"(once, about 11 minutes on two cores; with micromamba on the PATH this takes seconds)\n", modulesVersion)
 	// An unstamped API server calls itself v0.0.0, which clients refuse.
 	ldflags := "-s -w"
 	for _, pkg := range []string{"k8s.io/component-base/version", "k8s.io/client-go/pkg/version"} {
@@ -135,6 +147,7 @@ func buildModules(ctx context.Context, dir string, progress io.Writer) error {
 	if err := run(build); err != nil {
 		return err
 	}
+	// Go names etcd's binary after the last part of its module path.
 	return os.Rename(filepath.Join(bin, "server"), filepath.Join(bin, string(Etcd)))
 }
 
@@ -151,7 +164,8 @@ func findModule() (string, error) {
 			}
 		}
 	}
-	return "", fmt.Errorf("cannot build the control plane outside a clone of Ballast: run from one, install micromamba, or set %s to a folder of binaries", BinariesVariable)
+	return "", fmt.Errorf("cannot build the control plane outside a clone of Ballast: "+
+		"run from one, install micromamba, or set %s to a folder of binaries", BinariesVariable)
 }
 
 func run(cmd *exec.Cmd) error {

@@ -34,7 +34,11 @@ const (
 	ControllerManager Component = "kube-controller-manager"
 )
 
-const readyTimeout = 3 * time.Minute
+const (
+	readyTimeout = 3 * time.Minute
+	// logTailBytes is how much of a dead component's log goes into the error.
+	logTailBytes = 2000
+)
 
 // Options configure a control plane.
 type Options struct {
@@ -132,8 +136,11 @@ func (c *ControlPlane) StartComponent(ctx context.Context, name Component) error
 	defer cancel()
 	for {
 		notReady := c.probe(ctx, name)
-		if err := c.Err(); err != nil || notReady == nil {
+		if err := c.Err(); err != nil {
 			return err
+		}
+		if notReady == nil {
+			return nil
 		}
 		select {
 		case <-ctx.Done():
@@ -179,7 +186,7 @@ func (c *ControlPlane) probe(ctx context.Context, name Component) error {
 		_, err := c.client.CoreV1().ServiceAccounts(metav1.NamespaceDefault).Get(ctx, "default", metav1.GetOptions{})
 		return err
 	}
-	// Pods wait for the scheduler, so nobody else has to.
+	// The scheduler needs no probe: a pod that is created early just waits for it.
 	return nil
 }
 
@@ -191,7 +198,7 @@ func (c *ControlPlane) Err() error {
 		select {
 		case <-p.Done():
 			log, _ := os.ReadFile(c.logPath(name))
-			return fmt.Errorf("%s exited with code %d; its log ends:\n%s", name, p.ExitCode(), log[max(0, len(log)-2000):])
+			return fmt.Errorf("%s exited with code %d; its log ends:\n%s", name, p.ExitCode(), log[max(0, len(log)-logTailBytes):])
 		default:
 		}
 	}

@@ -39,7 +39,9 @@ func (c *ControlPlane) flags(name Component) []string {
 			"--disable-admission-plugins=TaintNodesByCondition",
 		}
 		if c.opts.Audit {
-			flags = append(flags, "--audit-policy-file="+c.path("audit.yaml"), "--audit-log-path="+c.path("audit.log"), "--audit-log-maxsize=100000")
+			// The size, in megabytes, keeps the log from being rotated, since Writes reads one file.
+			flags = append(flags,
+				"--audit-policy-file="+c.path("audit.yaml"), "--audit-log-path="+c.path("audit.log"), "--audit-log-maxsize=100000")
 		}
 	case Scheduler:
 		flags = append(controller, "--kubeconfig="+c.path("scheduler.kubeconfig"))

@@ -40,7 +40,7 @@ func newAuthority() (*authority, error) {
 		return nil, err
 	}
 	pem, err := cert.EncodeCertificates(ca)
-	return &authority{ca, key, pem}, err
+	return &authority{cert: ca, key: key, pem: pem}, err
 }
 
 // issue makes an administrator's certificate, which also serves on host.

@@ -50,7 +50,8 @@ func ParseExit(text string) (Exit, error) {
 		key, tail, _ := strings.Cut(rest, "=")
 		var value string
 		value, rest, _ = strings.Cut(tail, ",")
-		switch value = strings.TrimSpace(value); strings.TrimSpace(key) {
+		value = strings.TrimSpace(value)
+		switch strings.TrimSpace(key) {
 		case "after":
 			e.After, err = time.ParseDuration(value)
 		case "times":
@@ -60,7 +61,8 @@ func ParseExit(text string) (Exit, error) {
 		case "reason":
 			e.Reason = value
 		case "message":
-			e.Message, rest = tail, ""
+			e.Message = tail
+			rest = ""
 		default:
 			err = fmt.Errorf("unknown key %q", key)
 		}

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
@@ -19,6 +18,7 @@ import (
 	"github.com/ballast/ballast/internal/dev/sandbox/podstatus"
 )
 
+// workers is how many statuses are written at once.
 const workers = 16
 
 // Config is what a Runtime needs.
@@ -46,11 +46,8 @@ type entry struct {
 
 // New returns a runtime that works until ctx ends.
 func New(ctx context.Context, cfg Config) *Runtime {
-	r := &Runtime{
-		cfg:   cfg,
-		queue: workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[types.UID](50*time.Millisecond, 2*time.Second)),
-		pods:  map[types.UID]entry{},
-	}
+	retries := workqueue.NewTypedItemExponentialFailureRateLimiter[types.UID](50*time.Millisecond, 2*time.Second)
+	r := &Runtime{cfg: cfg, queue: workqueue.NewTypedRateLimitingQueue(retries), pods: map[types.UID]entry{}}
 	context.AfterFunc(ctx, r.queue.ShutDown)
 	for range workers {
 		go r.work(ctx)
@@ -63,7 +60,8 @@ func (r *Runtime) Sync(pod *corev1.Pod) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	e := r.pods[pod.UID]
-	if e.pod = pod; e.timers == nil {
+	e.pod = pod
+	if e.timers == nil {
 		e.timers = timers{}
 	}
 	r.pods[pod.UID] = e
@@ -89,8 +87,7 @@ func (r *Runtime) work(ctx context.Context) {
 		if closed {
 			return
 		}
-		// After a conflict, the newer version is on its way through the watch.
-		if err := r.reconcile(ctx, uid); err != nil && !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
+		if err := r.reconcile(ctx, uid); podstatus.NeedsRetry(err) {
 			r.cfg.Log.Warn("updating a hollow pod failed", "uid", uid, "err", err)
 			r.queue.AddRateLimited(uid)
 		} else {
@@ -100,18 +97,20 @@ func (r *Runtime) work(ctx context.Context) {
 	}
 }
 
-// lookup assigns the address under the lock, so that it cannot follow Forget.
-func (r *Runtime) lookup(uid types.UID) (e entry, ip string, err error) {
+// entryWithAddress returns a pod's entry and its address. It assigns the address under
+// the lock, so that a pod that has been forgotten cannot get a new one.
+func (r *Runtime) entryWithAddress(uid types.UID) (e entry, ip string, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if e = r.pods[uid]; e.pod != nil {
+	e = r.pods[uid]
+	if e.pod != nil {
 		ip, err = r.cfg.Addresses.Assign(string(uid))
 	}
 	return e, ip, err
 }
 
 func (r *Runtime) reconcile(ctx context.Context, uid types.UID) error {
-	e, ip, err := r.lookup(uid)
+	e, ip, err := r.entryWithAddress(uid)
 	if e.pod == nil || err != nil {
 		return err
 	}
@@ -121,11 +120,11 @@ func (r *Runtime) reconcile(ctx context.Context, uid types.UID) error {
 	s := step{pod: e.pod, timers: e.timers, backOff: r.cfg.BackOff}
 	report := podstatus.Report{HostIP: r.cfg.Addresses.Host(), PodIP: ip}
 	report.Containers, report.Finished = s.run()
-	if s.mistake != nil {
-		r.cfg.Events.Event(e.pod, corev1.EventTypeWarning, "InvalidAnnotation", s.mistake.Error())
+	if s.invalid != nil {
+		r.cfg.Events.Event(e.pod, corev1.EventTypeWarning, "InvalidAnnotation", s.invalid.Error())
 	}
-	if s.again > 0 {
-		r.queue.AddAfter(uid, s.again)
+	if s.requeueAfter > 0 {
+		r.queue.AddAfter(uid, s.requeueAfter)
 	}
 	if updated := report.Apply(e.pod); updated != nil {
 		_, err = r.cfg.Client.CoreV1().Pods(updated.Namespace).UpdateStatus(ctx, updated, metav1.UpdateOptions{})

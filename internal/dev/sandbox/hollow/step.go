@@ -23,19 +23,23 @@ type step struct {
 	pod     *corev1.Pod
 	timers  timers
 	backOff time.Duration
-	// again is how soon a timer falls due, or zero.
-	again time.Duration
-	// mistake is an annotation that could not be read.
-	mistake error
+	// requeueAfter is how soon the next timer falls due, or zero.
+	requeueAfter time.Duration
+	// invalid is the error of an annotation that could not be read.
+	invalid error
 }
 
 func (s *step) run() (containers []*podstatus.Container, finished bool) {
 	containers = podstatus.Containers(s.pod)
 	deleted := s.pod.DeletionTimestamp != nil
-	finished = deleted || s.advanceAll(containers)
+	if deleted {
+		finished = true
+	} else {
+		finished = s.advanceAll(containers)
+	}
 	for _, c := range containers {
 		if finished && c.Status.State.Running != nil {
-			c.Exit(143, "", "")
+			c.Exit(podstatus.ExitTerminated, "", "")
 		}
 		if deleted {
 			c.Abandon()
@@ -44,6 +48,7 @@ func (s *step) run() (containers []*podstatus.Container, finished bool) {
 	return containers, finished
 }
 
+// advanceAll moves the containers on in their order, and tells whether the pod has ended.
 func (s *step) advanceAll(containers []*podstatus.Container) (finished bool) {
 	finished = true
 	for _, c := range containers {
@@ -51,6 +56,7 @@ func (s *step) advanceAll(containers []*podstatus.Container) (finished bool) {
 		if c.Role == podstatus.Main {
 			finished = finished && c.Done()
 		} else if !c.Passed() && s.pod.Status.Phase != corev1.PodRunning {
+			// The later containers wait for this one, and the pod ends if it has failed for good.
 			return c.Done()
 		}
 	}
@@ -58,35 +64,47 @@ func (s *step) advanceAll(containers []*podstatus.Container) (finished bool) {
 }
 
 func (s *step) advance(c *podstatus.Container) {
-	switch waiting := c.Status.State.Waiting; {
+	waiting := c.Status.State.Waiting
+	switch {
 	case c.Done():
 	case c.Unpullable():
-		if waiting == nil || waiting.Message == "" || s.elapsed(c, waiting.Reason, s.backOff) {
+		firstPull := waiting == nil || waiting.Message == ""
+		if firstPull || s.startOrCheckTimer(c, waiting.Reason, s.backOff) == 0 {
 			c.FailPull()
 		}
 	case c.Status.State.Running != nil:
 		s.maybeExit(c)
 	case waiting == nil:
+		// The container has exited, and its policy is to restart it.
 		c.BackOff(s.backOff)
-	case waiting.Reason == "CrashLoopBackOff" && !s.elapsed(c, waiting.Reason, c.BackOff(s.backOff)):
-	default:
-		c.Run(false)
-		if c.Role == podstatus.Init {
-			s.maybeExit(c)
+	case waiting.Reason == "CrashLoopBackOff":
+		delay := c.BackOff(s.backOff)
+		if s.startOrCheckTimer(c, waiting.Reason, delay) == 0 {
+			s.start(c)
 		}
+	default:
+		s.start(c)
 	}
 }
 
+func (s *step) start(c *podstatus.Container) {
+	c.Run(false)
+	if c.Role == podstatus.Init {
+		s.maybeExit(c)
+	}
+}
+
+// maybeExit ends a running container as its annotation says. Without one that applies,
+// an init container succeeds and any other runs on.
 func (s *step) maybeExit(c *podstatus.Container) {
-	text, steered := s.pod.Annotations[ExitAnnotation+c.Spec.Name]
-	if steered {
+	if text, ok := s.pod.Annotations[ExitAnnotation+c.Spec.Name]; ok {
 		exit, err := ParseExit(text)
 		if err != nil {
-			s.mistake = fmt.Errorf("%s%s: %w", ExitAnnotation, c.Spec.Name, err)
+			s.invalid = fmt.Errorf("%s%s: %w", ExitAnnotation, c.Spec.Name, err)
 			return
 		}
 		if exit.Times == 0 || c.Status.RestartCount < exit.Times {
-			if s.elapsed(c, text, exit.After) {
+			if s.startOrCheckTimer(c, text, exit.After) == 0 {
 				c.Exit(exit.Code, exit.Reason, exit.Message)
 			}
 			return
@@ -97,17 +115,18 @@ func (s *step) maybeExit(c *podstatus.Container) {
 	}
 }
 
-// elapsed tells whether delay has passed since it was first asked for this purpose.
-func (s *step) elapsed(c *podstatus.Container, purpose string, delay time.Duration) bool {
+// startOrCheckTimer starts the container's timer, unless it already runs for the same
+// purpose since the same restart. It returns the time left, and has the pod requeued by then.
+func (s *step) startOrCheckTimer(c *podstatus.Container, purpose string, delay time.Duration) (left time.Duration) {
 	purpose = fmt.Sprint(purpose, "/", c.Status.RestartCount)
 	t := s.timers[c.Spec.Name]
 	if t.purpose != purpose {
-		t = timer{purpose, time.Now().Add(delay)}
+		t = timer{purpose: purpose, due: time.Now().Add(delay)}
 		s.timers[c.Spec.Name] = t
 	}
-	left := time.Until(t.due)
-	if left > 0 && (s.again == 0 || left < s.again) {
-		s.again = left
+	left = max(time.Until(t.due), 0)
+	if left > 0 && (s.requeueAfter == 0 || left < s.requeueAfter) {
+		s.requeueAfter = left
 	}
-	return left <= 0
+	return left
 }

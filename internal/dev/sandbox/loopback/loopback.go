@@ -22,7 +22,8 @@ type Block struct {
 	octet int
 	claim net.Listener
 
-	mu     sync.Mutex
+	mu sync.Mutex
+	// Addresses are kept as their index in the block. Index 0 is the host's.
 	last   int
 	owners map[string]int
 	taken  map[int]bool
@@ -62,10 +63,12 @@ func (b *Block) Assign(owner string) (string, error) {
 	if len(b.taken) == size {
 		return "", fmt.Errorf("all %d pod addresses are in use", size-1)
 	}
-	for b.last = (b.last + 1) % size; b.taken[b.last]; {
+	b.last = (b.last + 1) % size
+	for b.taken[b.last] {
 		b.last = (b.last + 1) % size
 	}
-	b.owners[owner], b.taken[b.last] = b.last, true
+	b.owners[owner] = b.last
+	b.taken[b.last] = true
 	return b.address(b.last), nil
 }
 
@@ -83,12 +86,14 @@ func (b *Block) Release(owner string) {
 // kernel hands out, so nothing takes one while its server restarts.
 func FreePorts(host string, n int) ([]int, error) {
 	var ports []int
-	for port := 16443; port < 17443; port++ {
+	const first, candidates = 16443, 1000
+	for port := first; port < first+candidates; port++ {
 		l, err := net.Listen("tcp", net.JoinHostPort(host, strconv.Itoa(port)))
 		if err != nil {
 			continue
 		}
-		if ports = append(ports, port); len(ports) == n {
+		ports = append(ports, port)
+		if len(ports) == n {
 			return ports, l.Close()
 		}
 		_ = l.Close()

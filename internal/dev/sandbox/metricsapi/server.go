@@ -98,7 +98,9 @@ func serve(out http.ResponseWriter, r *http.Request, resource, listKind string, 
 	namespace, name := r.PathValue("namespace"), r.PathValue("name")
 	items := []metav1.Object{}
 	for _, item := range all {
-		if (namespace == "" || namespace == item.GetNamespace()) && (name == "" || name == item.GetName()) && selector.Matches(labels.Set(item.GetLabels())) {
+		inNamespace := namespace == "" || namespace == item.GetNamespace()
+		named := name == "" || name == item.GetName()
+		if inNamespace && named && selector.Matches(labels.Set(item.GetLabels())) {
 			items = append(items, item)
 		}
 	}

@@ -48,17 +48,26 @@ type Fleet struct {
 	nodes listers.NodeLister
 
 	mu       sync.Mutex
-	members  map[string]*member
-	numbered map[string]int
+	machines map[string]*machine
+	// nextNumber holds the number that each prefix of names gives out next.
+	nextNumber map[string]int
 }
 
-type member struct {
+// machine is the state of one node outside the API.
+type machine struct {
 	runtime Runtime
-	// cut ends the heartbeat. It is nil while the node has no power.
-	cut context.CancelFunc
+	// stopHeartbeat is nil while the node has no power.
+	stopHeartbeat context.CancelFunc
 }
 
-const byNode = "node"
+func (m *machine) hasPower() bool { return m.stopHeartbeat != nil }
+
+const (
+	// byNode names the index of pods by their node.
+	byNode = "node"
+	// parallelAdds is how many nodes register at once.
+	parallelAdds = 16
+)
 
 // NewFleet returns an empty fleet that works until ctx ends. The caller starts
 // the informers.
@@ -66,7 +75,7 @@ func NewFleet(ctx context.Context, cfg Config) (*Fleet, error) {
 	pods := cfg.Informers.Core().V1().Pods().Informer()
 	f := &Fleet{
 		ctx: ctx, cfg: cfg, pods: pods.GetIndexer(), nodes: cfg.Informers.Core().V1().Nodes().Lister(),
-		members: map[string]*member{}, numbered: map[string]int{},
+		machines: map[string]*machine{}, nextNumber: map[string]int{},
 	}
 	if err := pods.AddIndexers(cache.Indexers{byNode: func(obj any) ([]string, error) {
 		return []string{obj.(*corev1.Pod).Spec.NodeName}, nil
@@ -91,7 +100,7 @@ func (f *Fleet) sync(obj any) {
 	pod := obj.(*corev1.Pod)
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if m := f.members[pod.Spec.NodeName]; m != nil && m.cut != nil {
+	if m := f.machines[pod.Spec.NodeName]; m != nil && m.hasPower() {
 		m.runtime.Sync(pod)
 	}
 }
@@ -117,18 +126,18 @@ func (f *Fleet) Add(ctx context.Context, spec Spec) ([]string, error) {
 	if spec.Count < 0 {
 		return nil, fmt.Errorf("cannot add %d nodes", spec.Count)
 	}
-	names := f.name(spec)
+	names := f.takeNames(spec)
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(16)
+	group.SetLimit(parallelAdds)
 	for _, name := range names {
 		group.Go(func() error {
 			if _, err := f.cfg.Client.CoreV1().Nodes().Create(ctx, f.object(name, spec), metav1.CreateOptions{}); err != nil {
 				return fmt.Errorf("adding node %s: %w", name, err)
 			}
-			// A node deleted through the API leaves a member behind under its name.
+			// A node deleted through the API leaves a machine behind under its name.
 			_ = f.PowerOff(name)
 			f.mu.Lock()
-			f.members[name] = &member{runtime: runtime}
+			f.machines[name] = &machine{runtime: runtime}
 			f.mu.Unlock()
 			return f.PowerOn(name)
 		})
@@ -136,7 +145,7 @@ func (f *Fleet) Add(ctx context.Context, spec Spec) ([]string, error) {
 	return names, group.Wait()
 }
 
-func (f *Fleet) name(spec Spec) []string {
+func (f *Fleet) takeNames(spec Spec) []string {
 	if spec.Name != "" && spec.Count == 0 {
 		return []string{spec.Name}
 	}
@@ -145,8 +154,8 @@ func (f *Fleet) name(spec Spec) []string {
 	prefix := cmp.Or(spec.Name, string(spec.Kind))
 	names := make([]string, max(spec.Count, 1))
 	for i := range names {
-		names[i] = fmt.Sprintf("%s-%d", prefix, f.numbered[prefix])
-		f.numbered[prefix]++
+		names[i] = fmt.Sprintf("%s-%d", prefix, f.nextNumber[prefix])
+		f.nextNumber[prefix]++
 	}
 	return names
 }
@@ -161,7 +170,7 @@ func (f *Fleet) Remove(ctx context.Context, name string) error {
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	delete(f.members, name)
+	delete(f.machines, name)
 	return nil
 }
 
@@ -174,25 +183,26 @@ func (f *Fleet) PowerOn(name string) error { return f.power(name, true) }
 func (f *Fleet) power(name string, on bool) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	m := f.members[name]
+	m := f.machines[name]
 	if m == nil {
 		return fmt.Errorf("the sandbox has no node %q", name)
 	}
-	if on == (m.cut != nil) {
+	if on == m.hasPower() {
 		return nil
 	}
-	tell := m.runtime.Halt
+	handlePod := m.runtime.Halt
 	if on {
 		ctx, cancel := context.WithCancel(f.ctx)
-		m.cut, tell = cancel, m.runtime.Sync
+		m.stopHeartbeat = cancel
+		handlePod = m.runtime.Sync
 		go f.heartbeat(ctx, name)
 	} else {
-		m.cut()
-		m.cut = nil
+		m.stopHeartbeat()
+		m.stopHeartbeat = nil
 	}
 	pods, err := f.pods.ByIndex(byNode, name)
 	for _, pod := range pods {
-		tell(pod.(*corev1.Pod))
+		handlePod(pod.(*corev1.Pod))
 	}
 	return err
 }

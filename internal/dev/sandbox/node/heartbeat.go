@@ -16,7 +16,8 @@ import (
 // spreads the writes of many nodes evenly.
 func (f *Fleet) heartbeat(ctx context.Context, name string) {
 	var lease *coordinationv1.Lease
-	for delay := rand.N(f.cfg.Heartbeat); ; {
+	delay := rand.N(f.cfg.Heartbeat)
+	for {
 		select {
 		case <-ctx.Done():
 			return
@@ -27,7 +28,8 @@ func (f *Fleet) heartbeat(ctx context.Context, name string) {
 		if err != nil {
 			continue
 		}
-		if lease, err = f.renew(ctx, node, lease); err == nil {
+		lease, err = f.renew(ctx, node, lease)
+		if err == nil {
 			err = f.revive(ctx, node)
 		}
 		if err != nil && ctx.Err() == nil {
@@ -63,6 +65,7 @@ func (f *Fleet) renew(ctx context.Context, node *corev1.Node, lease *coordinatio
 	return lease, nil
 }
 
+// revive makes a node Ready again that was silent for too long.
 func (f *Fleet) revive(ctx context.Context, node *corev1.Node) error {
 	// Only the controller manager's verdict of Unknown is overturned, so a
 	// condition that a test wrote stands.

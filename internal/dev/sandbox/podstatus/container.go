@@ -19,6 +19,14 @@ const (
 	Main
 )
 
+// The exit codes that a kubelet reports for a container that did not end by itself.
+const (
+	ExitStartError = 128
+	ExitKilled     = 137
+	ExitTerminated = 143
+	ExitUnknown    = 255
+)
+
 // Container is a container's spec with its status.
 type Container struct {
 	Spec   *corev1.Container
@@ -66,7 +74,9 @@ func (c *Container) enter(state corev1.ContainerState) {
 	if c.Status.State.Terminated != nil {
 		c.Status.LastTerminationState = c.Status.State
 	}
-	c.Status.State, c.Status.Ready, c.Status.Started = state, false, new(false)
+	c.Status.State = state
+	c.Status.Ready = false
+	c.Status.Started = new(false)
 }
 
 // Wait records why the container is not running.
@@ -74,7 +84,8 @@ func (c *Container) Wait(reason, message string) {
 	c.enter(corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: reason, Message: message}})
 }
 
-// Run records a start. Without probes, it is ready at once.
+// Run records a start. Probed says whether the node will run the container's probes. If
+// it will not, or there are none, the container is started and ready at once.
 func (c *Container) Run(probed bool) {
 	c.enter(corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: now()}})
 	if c.Status.LastTerminationState.Terminated != nil {
@@ -102,20 +113,22 @@ func (c *Container) Exit(code int32, reason, message string) {
 	c.Status.Ready = c.Role == Init && code == 0
 }
 
-// Abandon settles a waiting container whose pod is being stopped.
+// Abandon gives a final state to a waiting container whose pod is being stopped.
 func (c *Container) Abandon() {
 	switch {
 	case c.Status.State.Waiting == nil:
 	case c.Status.LastTerminationState.Terminated != nil:
-		c.Status.State, c.Status.LastTerminationState = c.Status.LastTerminationState, corev1.ContainerState{}
+		c.Status.State = c.Status.LastTerminationState
+		c.Status.LastTerminationState = corev1.ContainerState{}
 	default:
-		c.Exit(137, "ContainerStatusUnknown", "The container never started")
+		c.Exit(ExitKilled, "ContainerStatusUnknown", "The container never started")
 	}
 }
 
 // Done tells whether the container has ended and its policy is not to restart it.
 func (c *Container) Done() bool {
-	end, policy := c.Status.State.Terminated, c.pod.Spec.RestartPolicy
+	end := c.Status.State.Terminated
+	policy := c.pod.Spec.RestartPolicy
 	switch {
 	case end == nil || c.Role == Sidecar:
 		return false
@@ -140,7 +153,9 @@ func (c *Container) succeeded() bool {
 // BackOff records a crash loop and returns how long to wait: base, doubled with
 // each restart up to 30 times base, as the kubelet goes from 10 s to 5 minutes.
 func (c *Container) BackOff(base time.Duration) time.Duration {
-	delay := min(base<<min(c.Status.RestartCount, 5), 30*base)
+	// Five doublings already pass the limit, and many more would overflow.
+	const maxFactor, maxDoublings = 30, 5
+	delay := min(base<<min(c.Status.RestartCount, maxDoublings), maxFactor*base)
 	c.Wait("CrashLoopBackOff", fmt.Sprintf("back-off %s restarting failed container=%s pod=%s", delay, c.Spec.Name, c.pod.Name))
 	return delay
 }

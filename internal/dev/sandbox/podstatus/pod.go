@@ -34,51 +34,79 @@ func Ready(pod *corev1.Pod) bool { return holds(&pod.Status, corev1.PodReady) }
 func (r Report) Apply(pod *corev1.Pod) *corev1.Pod {
 	updated := *pod
 	updated.Status = *pod.Status.DeepCopy()
-	s := &updated.Status
-	s.HostIP, s.HostIPs = r.HostIP, []corev1.HostIP{{IP: r.HostIP}}
-	s.PodIP, s.PodIPs = r.PodIP, []corev1.PodIP{{IP: r.PodIP}}
-	if s.StartTime == nil {
-		s.StartTime = new(now())
+	status := &updated.Status
+	status.HostIP, status.HostIPs = r.HostIP, []corev1.HostIP{{IP: r.HostIP}}
+	status.PodIP, status.PodIPs = r.PodIP, []corev1.PodIP{{IP: r.PodIP}}
+	if status.StartTime == nil {
+		status.StartTime = new(now())
 	}
-	s.InitContainerStatuses, s.ContainerStatuses = nil, nil
-	initialized, started, ready, succeeded := true, true, true, true
+	status.InitContainerStatuses, status.ContainerStatuses = nil, nil
 	for _, c := range r.Containers {
-		ready = ready && c.Status.Ready
-		if c.Role != Main {
-			s.InitContainerStatuses = append(s.InitContainerStatuses, *c.Status.DeepCopy())
-			initialized = initialized && c.Passed()
-			continue
-		}
-		s.ContainerStatuses = append(s.ContainerStatuses, *c.Status.DeepCopy())
-		started = started && (c.Status.State.Waiting == nil || c.Status.LastTerminationState.Terminated != nil)
-		succeeded = succeeded && c.succeeded()
-	}
-	unready := "ContainersNotReady"
-	switch {
-	case r.Finished && succeeded:
-		s.Phase, unready = corev1.PodSucceeded, "PodCompleted"
-	case r.Finished:
-		s.Phase, unready = corev1.PodFailed, "PodFailed"
-	case started:
-		s.Phase = corev1.PodRunning
-	default:
-		s.Phase = corev1.PodPending
-	}
-	initialized = initialized || s.Phase == corev1.PodRunning || s.Phase == corev1.PodSucceeded || holds(s, corev1.PodInitialized)
-	set(s, corev1.PodReadyToStartContainers, !r.Finished, "")
-	set(s, corev1.PodInitialized, initialized, "ContainersNotInitialized")
-	set(s, corev1.ContainersReady, ready, unready)
-	for _, gate := range pod.Spec.ReadinessGates {
-		if ready && !holds(s, gate.ConditionType) {
-			ready, unready = false, "ReadinessGatesNotReady"
+		if c.Role == Main {
+			status.ContainerStatuses = append(status.ContainerStatuses, *c.Status.DeepCopy())
+		} else {
+			status.InitContainerStatuses = append(status.InitContainerStatuses, *c.Status.DeepCopy())
 		}
 	}
-	set(s, corev1.PodReady, ready, unready)
-	set(s, corev1.PodScheduled, true, "")
-	if equality.Semantic.DeepEqual(s, &pod.Status) {
+	status.Phase = r.phase()
+	r.setConditions(status, pod.Spec.ReadinessGates)
+	if equality.Semantic.DeepEqual(status, &pod.Status) {
 		return nil
 	}
 	return &updated
+}
+
+func (r Report) phase() corev1.PodPhase {
+	allStarted, allSucceeded := true, true
+	for _, c := range r.Containers {
+		if c.Role == Main {
+			hasRun := c.Status.State.Waiting == nil || c.Status.LastTerminationState.Terminated != nil
+			allStarted = allStarted && hasRun
+			allSucceeded = allSucceeded && c.succeeded()
+		}
+	}
+	switch {
+	case r.Finished && allSucceeded:
+		return corev1.PodSucceeded
+	case r.Finished:
+		return corev1.PodFailed
+	case allStarted:
+		return corev1.PodRunning
+	}
+	return corev1.PodPending
+}
+
+// setConditions sets the kubelet's conditions in a status that already has its phase.
+func (r Report) setConditions(status *corev1.PodStatus, gates []corev1.PodReadinessGate) {
+	initialized, ready := true, true
+	for _, c := range r.Containers {
+		ready = ready && c.Status.Ready
+		if c.Role != Main {
+			initialized = initialized && c.Passed()
+		}
+	}
+	// A pod stays initialized when a sidecar restarts or stops.
+	if status.Phase == corev1.PodRunning || status.Phase == corev1.PodSucceeded || holds(status, corev1.PodInitialized) {
+		initialized = true
+	}
+	whyNotReady := "ContainersNotReady"
+	switch status.Phase {
+	case corev1.PodSucceeded:
+		whyNotReady = "PodCompleted"
+	case corev1.PodFailed:
+		whyNotReady = "PodFailed"
+	}
+
+	set(status, corev1.PodReadyToStartContainers, !r.Finished, "")
+	set(status, corev1.PodInitialized, initialized, "ContainersNotInitialized")
+	set(status, corev1.ContainersReady, ready, whyNotReady)
+	for _, gate := range gates {
+		if ready && !holds(status, gate.ConditionType) {
+			ready, whyNotReady = false, "ReadinessGatesNotReady"
+		}
+	}
+	set(status, corev1.PodReady, ready, whyNotReady)
+	set(status, corev1.PodScheduled, true, "")
 }
 
 func holds(s *corev1.PodStatus, kind corev1.PodConditionType) bool {
@@ -101,6 +129,12 @@ func set(s *corev1.PodStatus, kind corev1.PodConditionType, value bool, whyNot s
 	default:
 		s.Conditions[i].Reason = next.Reason
 	}
+}
+
+// NeedsRetry tells whether a write to a pod has failed in a way that the node must retry
+// by itself. After a conflict or a deletion, the watch brings the pod's next state.
+func NeedsRetry(err error) bool {
+	return err != nil && !apierrors.IsConflict(err) && !apierrors.IsNotFound(err)
 }
 
 // ConfirmDeletion tells the API server that a terminating pod has stopped. The

@@ -13,7 +13,9 @@ import (
 )
 
 // downward reads the downward API. The container is nil for a volume.
-func (w *worker) downward(c *corev1.Container, field *corev1.ObjectFieldSelector, resource *corev1.ResourceFieldSelector) (string, error) {
+func (w *podWorker) downward(
+	c *corev1.Container, field *corev1.ObjectFieldSelector, resource *corev1.ResourceFieldSelector,
+) (string, error) {
 	switch {
 	case field != nil:
 		return w.field(field.FieldPath)
@@ -23,7 +25,7 @@ func (w *worker) downward(c *corev1.Container, field *corev1.ObjectFieldSelector
 	return "", errors.New("the sandbox does not support this source of a value")
 }
 
-func (w *worker) field(path string) (string, error) {
+func (w *podWorker) field(path string) (string, error) {
 	w.mu.Lock()
 	pod := w.latest
 	w.mu.Unlock()
@@ -39,7 +41,7 @@ func (w *worker) field(path string) (string, error) {
 			return strings.Join(lines, "\n"), nil
 		}
 	}
-	host := w.r.cfg.Addresses.Host()
+	host := w.runtime.cfg.Addresses.Host()
 	value, ok := map[string]string{
 		"metadata.name": pod.Name, "metadata.namespace": pod.Namespace, "metadata.uid": string(pod.UID),
 		"spec.nodeName": pod.Spec.NodeName, "spec.serviceAccountName": pod.Spec.ServiceAccountName,
@@ -51,7 +53,7 @@ func (w *worker) field(path string) (string, error) {
 	return value, nil
 }
 
-func (w *worker) resourceField(c *corev1.Container, ref *corev1.ResourceFieldSelector) (string, error) {
+func (w *podWorker) resourceField(c *corev1.Container, ref *corev1.ResourceFieldSelector) (string, error) {
 	for _, t := range w.tasks {
 		if t.Spec.Name == ref.ContainerName {
 			c = t.Spec
@@ -63,14 +65,17 @@ func (w *worker) resourceField(c *corev1.Container, ref *corev1.ResourceFieldSel
 	kind, name, _ := strings.Cut(ref.Resource, ".")
 	amount := c.Resources.Requests[corev1.ResourceName(name)]
 	if kind == "limits" {
-		if amount = c.Resources.Limits[corev1.ResourceName(name)]; amount.IsZero() {
-			node, err := w.r.nodes.Get(w.pod.Spec.NodeName)
+		amount = c.Resources.Limits[corev1.ResourceName(name)]
+		// Without a limit, a container may use all that its node has.
+		if amount.IsZero() {
+			node, err := w.runtime.nodes.Get(w.pod.Spec.NodeName)
 			if err != nil {
 				return "", err
 			}
 			amount = node.Status.Allocatable[corev1.ResourceName(name)]
 		}
 	}
+	// Amounts are in thousandths, and the default divisor is one whole unit.
 	divisor := int64(1000)
 	if !ref.Divisor.IsZero() {
 		divisor = ref.Divisor.MilliValue()

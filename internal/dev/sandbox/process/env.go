@@ -10,8 +10,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 )
 
+// reference matches $$ and $(NAME).
 var reference = regexp.MustCompile(`\$\$|\$\([^)]*\)`)
 
 // expand follows Kubernetes: $$ is a dollar, and an unknown $(NAME) stays as it is.
@@ -29,7 +31,7 @@ func expand(text string, env map[string]string) string {
 
 // imageEnv is what an image would set. Of the host's variables it takes only
 // those that find its programs.
-func (w *worker) imageEnv(image Image) map[string]string {
+func (w *podWorker) imageEnv(image Image) map[string]string {
 	env := map[string]string{
 		"PATH": os.Getenv("PATH"), "HOME": os.Getenv("HOME"), "HOSTNAME": w.hostname(),
 		// Pods share the machine's cores, and its loopback interface.
@@ -43,10 +45,10 @@ func (w *worker) imageEnv(image Image) map[string]string {
 }
 
 // declaredEnv is what the kubelet sets, and so what $(NAME) can refer to.
-func (w *worker) declaredEnv(c *corev1.Container) (map[string]string, error) {
+func (w *podWorker) declaredEnv(c *corev1.Container) (map[string]string, error) {
 	env := map[string]string{
-		"KUBERNETES_SERVICE_HOST": w.r.cfg.Addresses.Host(),
-		"KUBERNETES_SERVICE_PORT": strconv.Itoa(w.r.cfg.APIPort),
+		"KUBERNETES_SERVICE_HOST": w.runtime.cfg.Addresses.Host(),
+		"KUBERNETES_SERVICE_PORT": strconv.Itoa(w.runtime.cfg.APIPort),
 	}
 	for _, from := range c.EnvFrom {
 		var data map[string]string
@@ -64,10 +66,11 @@ func (w *worker) declaredEnv(c *corev1.Container) (map[string]string, error) {
 		}
 	}
 	for _, v := range c.Env {
-		value, ok, err := expand(v.Value, env), true, error(nil)
-		if v.ValueFrom != nil {
-			value, ok, err = w.valueFrom(c, v.ValueFrom)
+		if v.ValueFrom == nil {
+			env[v.Name] = expand(v.Value, env)
+			continue
 		}
+		value, ok, err := w.valueFrom(c, v.ValueFrom)
 		if err != nil {
 			return nil, err
 		}
@@ -78,11 +81,12 @@ func (w *worker) declaredEnv(c *corev1.Container) (map[string]string, error) {
 	return env, nil
 }
 
-func (w *worker) valueFrom(c *corev1.Container, from *corev1.EnvVarSource) (value string, ok bool, err error) {
-	pick := func(kind, name, key string, optional *bool, get func(string, *bool) (map[string]string, error)) (string, bool, error) {
+// valueFrom resolves a variable's source. It is not ok if an optional key is absent.
+func (w *podWorker) valueFrom(c *corev1.Container, from *corev1.EnvVarSource) (value string, ok bool, err error) {
+	pick := func(kind, name, key string, optional *bool, get dataReader) (string, bool, error) {
 		data, err := get(name, optional)
 		value, ok := data[key]
-		if err == nil && !ok && !isSet(optional) {
+		if err == nil && !ok && !ptr.Deref(optional, false) {
 			err = fmt.Errorf("couldn't find key %s in %s %s/%s", key, kind, w.pod.Namespace, name)
 		}
 		return value, ok, err
@@ -97,33 +101,34 @@ func (w *worker) valueFrom(c *corev1.Container, from *corev1.EnvVarSource) (valu
 	return value, true, err
 }
 
-func isSet(flag *bool) bool { return flag != nil && *flag }
+// dataReader reads the keys of a Secret or a ConfigMap. One that is optional and absent has none.
+type dataReader func(name string, optional *bool) (map[string]string, error)
 
-func (w *worker) secret(name string, optional *bool) (map[string]string, error) {
-	secret, err := w.r.cfg.Client.CoreV1().Secrets(w.pod.Namespace).Get(w.wanted, name, metav1.GetOptions{})
+func (w *podWorker) secret(name string, optional *bool) (map[string]string, error) {
+	secret, err := w.runtime.cfg.Client.CoreV1().Secrets(w.pod.Namespace).Get(w.untilStop, name, metav1.GetOptions{})
 	if err != nil {
-		return nil, excuse(err, "secret", name, optional)
+		return nil, ignoreIfOptional(err, "secret", name, optional)
 	}
 	return asText(secret.Data), nil
 }
 
-func (w *worker) configMap(name string, optional *bool) (map[string]string, error) {
-	configMap, err := w.r.cfg.Client.CoreV1().ConfigMaps(w.pod.Namespace).Get(w.wanted, name, metav1.GetOptions{})
+func (w *podWorker) configMap(name string, optional *bool) (map[string]string, error) {
+	configMap, err := w.runtime.cfg.Client.CoreV1().ConfigMaps(w.pod.Namespace).Get(w.untilStop, name, metav1.GetOptions{})
 	if err != nil {
-		return nil, excuse(err, "configmap", name, optional)
+		return nil, ignoreIfOptional(err, "configmap", name, optional)
 	}
 	data := asText(configMap.BinaryData)
 	maps.Copy(data, configMap.Data)
 	return data, nil
 }
 
-// excuse drops the absence of an optional object, and words that of any other
+// ignoreIfOptional drops the absence of an optional object, and words that of any other
 // as the kubelet does.
-func excuse(err error, kind, name string, optional *bool) error {
+func ignoreIfOptional(err error, kind, name string, optional *bool) error {
 	switch {
 	case !apierrors.IsNotFound(err):
 		return err
-	case isSet(optional):
+	case ptr.Deref(optional, false):
 		return nil
 	}
 	return fmt.Errorf("%s %q not found", kind, name)

@@ -25,13 +25,14 @@ type Image struct {
 // without a tag matches every tag.
 func (r *Runtime) SetImage(name string, image Image) error {
 	// Containers start elsewhere than in this working directory.
-	dirs, mounts := filepath.SplitList(image.Path), map[string]string{}
+	dirs := filepath.SplitList(image.Path)
 	for i, dir := range dirs {
 		var err error
 		if dirs[i], err = filepath.Abs(dir); err != nil {
 			return err
 		}
 	}
+	mounts := map[string]string{}
 	for source, target := range image.Mounts {
 		source, err := filepath.Abs(source)
 		if err == nil {
@@ -42,7 +43,8 @@ func (r *Runtime) SetImage(name string, image Image) error {
 		}
 		mounts[source] = target
 	}
-	image.Path, image.Mounts = strings.Join(dirs, ":"), mounts
+	image.Path = strings.Join(dirs, ":")
+	image.Mounts = mounts
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.images[name] = image
@@ -55,6 +57,7 @@ func (r *Runtime) image(name string) Image {
 	if image, ok := r.images[name]; ok {
 		return image
 	}
+	// Try again without the digest and the tag. A colon before a slash belongs to the registry's port.
 	name, _, _ = strings.Cut(name, "@")
 	if colon := strings.LastIndex(name, ":"); colon > strings.LastIndex(name, "/") {
 		name = name[:colon]

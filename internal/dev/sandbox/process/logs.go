@@ -15,7 +15,8 @@ import (
 // /containerLogs/{namespace}/{pod}/{container}.
 func (r *Runtime) ServeLogs(out http.ResponseWriter, request *http.Request) {
 	query := request.URL.Query()
-	log, done, err := r.openLog(request.PathValue("namespace"), request.PathValue("pod"), request.PathValue("container"), query.Get("previous") == "true")
+	namespace, pod, container := request.PathValue("namespace"), request.PathValue("pod"), request.PathValue("container")
+	log, done, err := r.openLog(namespace, pod, container, query.Get("previous") == "true")
 	if err != nil {
 		http.Error(out, err.Error(), http.StatusBadRequest)
 		return
@@ -26,12 +27,14 @@ func (r *Runtime) ServeLogs(out http.ResponseWriter, request *http.Request) {
 		rest.N = limit
 	}
 	if n, err := strconv.Atoi(query.Get("tailLines")); err == nil {
-		sofar, _ := io.ReadAll(log)
-		rest.R = io.MultiReader(bytes.NewReader(lastLines(sofar, n)), log)
+		written, _ := io.ReadAll(log)
+		rest.R = io.MultiReader(bytes.NewReader(lastLines(written, n)), log)
 	}
 	out.Header().Set("Content-Type", "text/plain")
-	for follow := query.Get("follow") == "true" && done != nil; ; {
-		if _, err := io.Copy(out, rest); err != nil || !follow || rest.N == 0 {
+	follow := query.Get("follow") == "true" && done != nil
+	for {
+		_, err := io.Copy(out, rest)
+		if err != nil || !follow || rest.N == 0 {
 			return
 		}
 		rest.R = log
@@ -40,6 +43,7 @@ func (r *Runtime) ServeLogs(out http.ResponseWriter, request *http.Request) {
 		case <-request.Context().Done():
 			return
 		case <-done:
+			// One more round copies the container's last output.
 			follow = false
 		case <-time.After(100 * time.Millisecond):
 		}
@@ -55,9 +59,11 @@ func (r *Runtime) openLog(namespace, pod, container string, previous bool) (*os.
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	restart, waiting := t.Status.RestartCount, t.Status.State.Waiting
+	restart := t.Status.RestartCount
+	waiting := t.Status.State.Waiting
+	restarted := t.Status.LastTerminationState.Terminated != nil
 	var done <-chan struct{}
-	switch restarted := t.Status.LastTerminationState.Terminated != nil; {
+	switch {
 	case previous && !restarted:
 		return nil, nil, fmt.Errorf("previous terminated container %q in pod %q not found", container, pod)
 	case waiting != nil && !restarted:

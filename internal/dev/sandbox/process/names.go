@@ -37,7 +37,8 @@ func (r *Runtime) records() []nameRecord {
 		pods, _ := r.pods.Pods(service.Namespace).List(labels.SelectorFromSet(service.Spec.Selector))
 		for _, pod := range pods {
 			ready := podstatus.Ready(pod) && pod.DeletionTimestamp == nil
-			if pod.Status.PodIP == "" || podstatus.Terminal(pod) || !ready && !service.Spec.PublishNotReadyAddresses {
+			published := ready || service.Spec.PublishNotReadyAddresses
+			if pod.Status.PodIP == "" || podstatus.Terminal(pod) || !published {
 				continue
 			}
 			records = append(records, nameRecord{service.Name, service.Namespace, pod.Status.PodIP})
@@ -54,6 +55,7 @@ func (r *Runtime) records() []nameRecord {
 
 // serveNames keeps every pod's /etc/hosts in step with the cluster.
 func (r *Runtime) serveNames() {
+	// The pause turns a burst of changes into one update.
 	for sleep(r.ctx, 50*time.Millisecond) {
 		select {
 		case <-r.ctx.Done():
@@ -75,17 +77,17 @@ func (r *Runtime) serveNames() {
 
 // prepareNames leaves a pod no way to resolve a name but its hosts file. A
 // resolver that ignores nsswitch.conf is sent to a loopback address.
-func (w *worker) prepareNames() error {
-	defer w.r.namesChanged.raise()
+func (w *podWorker) prepareNames() error {
+	defer w.runtime.namesChanged.raise()
 	return errors.Join(
 		os.WriteFile(filepath.Join(w.dir, "hostname"), []byte(w.hostname()+"\n"), 0o644),
 		os.WriteFile(filepath.Join(w.dir, "nsswitch.conf"), []byte("passwd: files\ngroup: files\nhosts: files\n"), 0o644),
-		os.WriteFile(filepath.Join(w.dir, "resolv.conf"), []byte("nameserver "+w.r.cfg.Addresses.Host()+"\n"), 0o644),
-		w.writeHosts(w.r.records()),
+		os.WriteFile(filepath.Join(w.dir, "resolv.conf"), []byte("nameserver "+w.runtime.cfg.Addresses.Host()+"\n"), 0o644),
+		w.writeHosts(w.runtime.records()),
 	)
 }
 
-func (w *worker) writeHosts(records []nameRecord) error {
+func (w *podWorker) writeHosts(records []nameRecord) error {
 	own := w.hostname()
 	if subdomain := w.pod.Spec.Subdomain; subdomain != "" {
 		own = fmt.Sprintf("%s.%s.%s.svc.cluster.local %[1]s", own, subdomain, w.pod.Namespace)

@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"iter"
 	"net"
 	"net/http"
 	"strconv"
@@ -26,54 +27,69 @@ var probeClient = &http.Client{
 	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 }
 
-// probeAll runs a container's probes until ctx ends, which unhealthy brings about.
-func (w *worker) probeAll(ctx context.Context, t *task, process *container.Container, unhealthy func()) {
-	// probe calls verdict whenever a threshold is met, until verdict returns false.
-	probe := func(kind string, p *corev1.Probe, verdict func(ok bool) bool) {
+// probeAll runs a container's probes until ctx ends. It calls unhealthy, which must end
+// ctx, when the startup or the liveness probe fails.
+func (w *podWorker) probeAll(ctx context.Context, t *task, process *container.Container, unhealthy func()) {
+	for ok := range w.verdicts(ctx, t, process, "Startup", t.Spec.StartupProbe) {
+		if ok {
+			break
+		}
+		unhealthy()
+	}
+	if ctx.Err() != nil {
+		return
+	}
+	w.markStarted(t)
+
+	var liveness sync.WaitGroup
+	liveness.Go(func() {
+		for ok := range w.verdicts(ctx, t, process, "Liveness", t.Spec.LivenessProbe) {
+			if !ok {
+				unhealthy()
+			}
+		}
+	})
+	for ok := range w.verdicts(ctx, t, process, "Readiness", t.Spec.ReadinessProbe) {
+		w.change(func() { t.Status.Ready = ok })
+	}
+	liveness.Wait()
+}
+
+// verdicts runs a probe until ctx ends, and yields its result whenever enough tries in a
+// row agree. A nil probe yields nothing.
+func (w *podWorker) verdicts(ctx context.Context, t *task, process *container.Container, kind string, p *corev1.Probe) iter.Seq[bool] {
+	return func(yield func(ok bool) bool) {
 		if p == nil {
 			return
 		}
 		var successes, failures int32
 		for delay := p.InitialDelaySeconds; sleep(ctx, time.Duration(delay)*time.Second); delay = p.PeriodSeconds {
-			attempt, cancel := context.WithTimeout(ctx, time.Duration(p.TimeoutSeconds)*time.Second)
-			err := w.act(attempt, t, process, p.ProbeHandler)
+			try, cancel := context.WithTimeout(ctx, time.Duration(p.TimeoutSeconds)*time.Second)
+			err := w.runHandler(try, t, process, p.ProbeHandler)
 			cancel()
 			if ctx.Err() != nil {
 				return
 			}
 			if err == nil {
-				successes, failures = successes+1, 0
+				successes++
+				failures = 0
 			} else {
-				successes, failures = 0, failures+1
+				successes = 0
+				failures++
 				w.warn("Unhealthy", fmt.Errorf("%s probe failed: %w", kind, err))
 			}
-			if (successes >= p.SuccessThreshold || failures >= p.FailureThreshold) && !verdict(err == nil) {
+			if successes < p.SuccessThreshold && failures < p.FailureThreshold {
+				continue
+			}
+			if !yield(err == nil) {
 				return
 			}
 		}
 	}
-	mustPass := func(ok bool) bool {
-		if !ok {
-			unhealthy()
-		}
-		return ok
-	}
-	probe("Startup", t.Spec.StartupProbe, func(ok bool) bool { mustPass(ok); return false })
-	if ctx.Err() != nil {
-		return
-	}
-	w.markStarted(t)
-	var liveness sync.WaitGroup
-	liveness.Go(func() { probe("Liveness", t.Spec.LivenessProbe, mustPass) })
-	probe("Readiness", t.Spec.ReadinessProbe, func(ok bool) bool {
-		w.change(func() { t.Status.Ready = ok })
-		return true
-	})
-	liveness.Wait()
 }
 
-// act performs a probe or hook. Network ones always go to the pod's own address.
-func (w *worker) act(ctx context.Context, t *task, process *container.Container, h corev1.ProbeHandler) error {
+// runHandler performs a probe or hook. Network ones always go to the pod's own address.
+func (w *podWorker) runHandler(ctx context.Context, t *task, process *container.Container, h corev1.ProbeHandler) error {
 	switch {
 	case h.Exec != nil:
 		return process.Exec(ctx, h.Exec.Command)
@@ -106,7 +122,7 @@ func (w *worker) act(ctx context.Context, t *task, process *container.Container,
 	return errors.New("the sandbox runs only exec, httpGet and tcpSocket handlers")
 }
 
-func (w *worker) address(t *task, port intstr.IntOrString) string {
+func (w *podWorker) address(t *task, port intstr.IntOrString) string {
 	number := port.IntVal
 	for _, named := range t.Spec.Ports {
 		if port.Type == intstr.String && named.Name == port.StrVal {

@@ -49,7 +49,7 @@ type Runtime struct {
 	wg           sync.WaitGroup
 
 	mu      sync.Mutex
-	workers map[types.UID]*worker
+	workers map[types.UID]*podWorker
 	images  map[string]Image
 	// failingPulls holds the pods that cannot pull any image.
 	failingPulls sets.Set[types.NamespacedName]
@@ -70,7 +70,7 @@ func New(ctx context.Context, cfg Config) (*Runtime, error) {
 	core := cfg.Informers.Core().V1()
 	r := &Runtime{
 		ctx: ctx, cfg: cfg, pods: core.Pods().Lister(), services: core.Services().Lister(), nodes: core.Nodes().Lister(),
-		namesChanged: make(signal, 1), workers: map[types.UID]*worker{}, images: map[string]Image{},
+		namesChanged: make(signal, 1), workers: map[types.UID]*podWorker{}, images: map[string]Image{},
 		failingPulls: sets.New[types.NamespacedName](),
 	}
 	for name, image := range cfg.Images {
@@ -108,7 +108,7 @@ func (r *Runtime) Sync(pod *corev1.Pod) {
 		r.cfg.Events.Event(pod, corev1.EventTypeWarning, "FailedCreatePodSandBox", err.Error())
 		return
 	}
-	w := newWorker(r, pod, ip)
+	w := newPodWorker(r, pod, ip)
 	r.workers[pod.UID] = w
 	w.update(pod)
 	r.wg.Go(w.run)
@@ -117,7 +117,7 @@ func (r *Runtime) Sync(pod *corev1.Pod) {
 
 // Halt implements node.Runtime.
 func (r *Runtime) Halt(pod *corev1.Pod) {
-	if w := r.take(pod.UID); w != nil {
+	if w := r.removeWorker(pod.UID); w != nil {
 		w.halt()
 		<-w.ended
 	}
@@ -125,7 +125,7 @@ func (r *Runtime) Halt(pod *corev1.Pod) {
 
 // Forget implements node.Runtime.
 func (r *Runtime) Forget(pod *corev1.Pod) {
-	w := r.take(pod.UID)
+	w := r.removeWorker(pod.UID)
 	r.wg.Go(func() {
 		if w != nil {
 			w.stopWithin(0)
@@ -141,7 +141,7 @@ func (r *Runtime) Forget(pod *corev1.Pod) {
 
 func (r *Runtime) podDir(uid types.UID) string { return filepath.Join(r.cfg.Dir, string(uid)) }
 
-func (r *Runtime) take(uid types.UID) *worker {
+func (r *Runtime) removeWorker(uid types.UID) *podWorker {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	w := r.workers[uid]
@@ -149,13 +149,13 @@ func (r *Runtime) take(uid types.UID) *worker {
 	return w
 }
 
-func (r *Runtime) allWorkers() []*worker {
+func (r *Runtime) allWorkers() []*podWorker {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return slices.Collect(maps.Values(r.workers))
 }
 
-func (r *Runtime) find(namespace, pod, container string) (*worker, *task, error) {
+func (r *Runtime) find(namespace, pod, container string) (*podWorker, *task, error) {
 	for _, w := range r.allWorkers() {
 		for _, t := range w.tasks {
 			if w.pod.Namespace == namespace && w.pod.Name == pod && t.Spec.Name == container {

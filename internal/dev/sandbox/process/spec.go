@@ -11,12 +11,14 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/validation"
+
 	"github.com/ballast/ballast/internal/dev/sandbox/container"
 )
 
 // containerSpec resolves all that one start of a container needs.
-func (w *worker) containerSpec(t *task) (container.Spec, error) {
-	image := w.r.image(t.Spec.Image)
+func (w *podWorker) containerSpec(t *task) (container.Spec, error) {
+	image := w.runtime.image(t.Spec.Image)
 	declared, err := w.declaredEnv(t.Spec)
 	if err != nil {
 		return container.Spec{}, err
@@ -34,19 +36,20 @@ func (w *worker) containerSpec(t *task) (container.Spec, error) {
 		spec.Argv = append(spec.Argv, expand(arg, declared))
 	}
 	if len(spec.Argv) == 0 {
-		return spec, fmt.Errorf("no command: the sandbox pulls no images, so give one to the container or to its stand-in for %s", t.Spec.Image)
+		return spec, fmt.Errorf("no command: the sandbox pulls no images, "+
+			"so give one to the container or to its stand-in for %s", t.Spec.Image)
 	}
 	spec.Mounts, err = w.mounts(t, image)
 	return spec, err
 }
 
-func (w *worker) hostname() string {
+func (w *podWorker) hostname() string {
 	name := cmp.Or(w.pod.Spec.Hostname, w.pod.Name)
-	return strings.TrimRight(name[:min(len(name), 63)], "-.")
+	return strings.TrimRight(name[:min(len(name), validation.DNS1123LabelMaxLength)], "-.")
 }
 
 // mounts lists the pod's own last, so that they win over the others.
-func (w *worker) mounts(t *task, image Image) ([]container.Mount, error) {
+func (w *podWorker) mounts(t *task, image Image) ([]container.Mount, error) {
 	if err := os.WriteFile(w.messagePath(t), nil, 0o644); err != nil {
 		return nil, err
 	}
@@ -85,7 +88,8 @@ func (w *worker) mounts(t *task, image Image) ([]container.Mount, error) {
 				}
 			}
 		}
-		mounts = append(mounts, container.Mount{Source: source, Target: m.MountPath, ReadOnly: m.ReadOnly || w.readOnly(m.Name), Volume: true})
+		readOnly := m.ReadOnly || w.readOnly(m.Name)
+		mounts = append(mounts, container.Mount{Source: source, Target: m.MountPath, ReadOnly: readOnly, Volume: true})
 	}
 	return mounts, nil
 }

@@ -14,6 +14,7 @@ const UsageWindow = 2 * time.Second
 // Linux reports CPU time to programs in hundredths of a second.
 const tick = 10 * time.Millisecond
 
+// usage is a container's latest sample: the CPU time that it had used by a moment.
 type usage struct {
 	at  time.Time
 	cpu time.Duration
@@ -36,7 +37,8 @@ func (r *Runtime) Usage() []PodUsage {
 		u := PodUsage{Pod: w.latest, Containers: map[string]corev1.ResourceList{}}
 		for _, t := range w.tasks {
 			if t.process != nil && t.usage.rate != nil {
-				u.At, u.Containers[t.Spec.Name] = t.usage.at, t.usage.rate.DeepCopy()
+				u.At = t.usage.at
+				u.Containers[t.Spec.Name] = t.usage.rate.DeepCopy()
 			}
 		}
 		w.mu.Unlock()
@@ -53,7 +55,8 @@ func (r *Runtime) measureUsage() {
 		if len(workers) == 0 {
 			continue
 		}
-		tree, now := readProcessTree(), time.Now()
+		tree := readProcessTree()
+		now := time.Now()
 		for _, w := range workers {
 			w.mu.Lock()
 			for _, t := range w.tasks {
@@ -84,7 +87,7 @@ type processTree struct {
 }
 
 func readProcessTree() processTree {
-	tree := processTree{map[int]procfs.ProcStat{}, map[int][]int{}}
+	tree := processTree{stats: map[int]procfs.ProcStat{}, children: map[int][]int{}}
 	processes, _ := procfs.AllProcs()
 	for _, p := range processes {
 		if stat, err := p.Stat(); err == nil {
@@ -102,7 +105,8 @@ func (t processTree) total(pid int) (cpu time.Duration, memory int64) {
 	memory = int64(stat.ResidentMemory())
 	for _, child := range t.children[pid] {
 		childCPU, childMemory := t.total(child)
-		cpu, memory = cpu+childCPU, memory+childMemory
+		cpu += childCPU
+		memory += childMemory
 	}
 	return cpu, memory
 }

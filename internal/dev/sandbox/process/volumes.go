@@ -12,10 +12,11 @@ import (
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 )
 
 // prepare writes the pod's volumes and name files to the host.
-func (w *worker) prepare() error {
+func (w *podWorker) prepare() error {
 	for _, name := range []string{"root", "shm", "empty"} {
 		if err := os.MkdirAll(filepath.Join(w.dir, name), 0o755); err != nil {
 			return err
@@ -32,7 +33,7 @@ func (w *worker) prepare() error {
 	return w.prepareNames()
 }
 
-func (w *worker) volume(v corev1.Volume) (string, error) {
+func (w *podWorker) volume(v corev1.Volume) (string, error) {
 	switch {
 	case v.HostPath != nil:
 		return hostPath(v.HostPath)
@@ -42,8 +43,11 @@ func (w *worker) volume(v corev1.Volume) (string, error) {
 		return w.claimPath(w.pod.Name + "-" + v.Name)
 	}
 	dir := filepath.Join(w.dir, "volumes", v.Name)
-	if err := os.MkdirAll(dir, 0o755); err != nil || v.EmptyDir != nil {
-		return dir, err
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return "", err
+	}
+	if v.EmptyDir != nil {
+		return dir, nil
 	}
 	projected := asProjected(v)
 	if projected == nil {
@@ -55,7 +59,8 @@ func (w *worker) volume(v corev1.Volume) (string, error) {
 			return "", err
 		}
 		for _, f := range files {
-			if err := writeFile(filepath.Join(dir, f.path), f.content, fs.FileMode(*cmp.Or(f.mode, projected.DefaultMode, new(int32(0o644))))); err != nil {
+			mode := ptr.Deref(cmp.Or(f.mode, projected.DefaultMode), corev1.ProjectedVolumeSourceDefaultMode)
+			if err := writeFile(filepath.Join(dir, f.path), f.content, fs.FileMode(mode)); err != nil {
 				return "", err
 			}
 		}
@@ -64,21 +69,22 @@ func (w *worker) volume(v corev1.Volume) (string, error) {
 }
 
 func writeFile(path, content string, mode fs.FileMode) error {
-	// An earlier attempt may have left a file that its mode protects.
+	// An earlier try may have left a file that its mode protects.
 	return errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.RemoveAll(path), os.WriteFile(path, []byte(content), mode))
 }
 
-// readOnly tells whether a volume is so, whatever its mount says.
-func (w *worker) readOnly(name string) bool {
+// readOnly tells whether a volume is read-only, whatever its mount says.
+func (w *podWorker) readOnly(name string) bool {
 	return slices.ContainsFunc(w.pod.Spec.Volumes, func(v corev1.Volume) bool {
-		return v.Name == name && (asProjected(v) != nil || v.PersistentVolumeClaim != nil && v.PersistentVolumeClaim.ReadOnly)
+		readOnlyClaim := v.PersistentVolumeClaim != nil && v.PersistentVolumeClaim.ReadOnly
+		return v.Name == name && (asProjected(v) != nil || readOnlyClaim)
 	})
 }
 
 func hostPath(source *corev1.HostPathVolumeSource) (string, error) {
 	_, err := os.Stat(source.Path)
 	if errors.Is(err, fs.ErrNotExist) {
-		switch *cmp.Or(source.Type, new(corev1.HostPathUnset)) {
+		switch ptr.Deref(source.Type, corev1.HostPathUnset) {
 		case corev1.HostPathUnset, corev1.HostPathDirectoryOrCreate:
 			err = os.MkdirAll(source.Path, 0o755)
 		case corev1.HostPathFileOrCreate:
@@ -88,16 +94,16 @@ func hostPath(source *corev1.HostPathVolumeSource) (string, error) {
 	return source.Path, err
 }
 
-func (w *worker) claimPath(name string) (string, error) {
-	core := w.r.cfg.Client.CoreV1()
-	claim, err := core.PersistentVolumeClaims(w.pod.Namespace).Get(w.wanted, name, metav1.GetOptions{})
+func (w *podWorker) claimPath(name string) (string, error) {
+	core := w.runtime.cfg.Client.CoreV1()
+	claim, err := core.PersistentVolumeClaims(w.pod.Namespace).Get(w.untilStop, name, metav1.GetOptions{})
 	if err != nil {
 		return "", err
 	}
 	if claim.Spec.VolumeName == "" {
 		return "", fmt.Errorf("claim %s is not bound", name)
 	}
-	volume, err := core.PersistentVolumes().Get(w.wanted, claim.Spec.VolumeName, metav1.GetOptions{})
+	volume, err := core.PersistentVolumes().Get(w.untilStop, claim.Spec.VolumeName, metav1.GetOptions{})
 	if err != nil {
 		return "", err
 	}
@@ -133,7 +139,7 @@ type file struct {
 	mode          *int32
 }
 
-func (w *worker) project(source corev1.VolumeProjection) ([]file, error) {
+func (w *podWorker) project(source corev1.VolumeProjection) ([]file, error) {
 	if s := source.ConfigMap; s != nil {
 		return selectKeys(w.configMap, s.Name, s.Items, s.Optional)
 	}
@@ -158,7 +164,7 @@ func (w *worker) project(source corev1.VolumeProjection) ([]file, error) {
 	return files, nil
 }
 
-func selectKeys(get func(string, *bool) (map[string]string, error), name string, items []corev1.KeyToPath, optional *bool) ([]file, error) {
+func selectKeys(get dataReader, name string, items []corev1.KeyToPath, optional *bool) ([]file, error) {
 	data, err := get(name, optional)
 	if err != nil {
 		return nil, err
@@ -172,7 +178,7 @@ func selectKeys(get func(string, *bool) (map[string]string, error), name string,
 	for _, item := range items {
 		if content, ok := data[item.Key]; ok {
 			files = append(files, file{item.Path, content, item.Mode})
-		} else if !isSet(optional) {
+		} else if !ptr.Deref(optional, false) {
 			return nil, fmt.Errorf("%s has no key %s", name, item.Key)
 		}
 	}
@@ -180,7 +186,7 @@ func selectKeys(get func(string, *bool) (map[string]string, error), name string,
 }
 
 // token is never renewed. The API server lets a pod's default token last a year.
-func (w *worker) token(source *corev1.ServiceAccountTokenProjection) (string, error) {
+func (w *podWorker) token(source *corev1.ServiceAccountTokenProjection) (string, error) {
 	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{
 		ExpirationSeconds: source.ExpirationSeconds,
 		BoundObjectRef:    &authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Pod", Name: w.pod.Name, UID: w.pod.UID},
@@ -188,7 +194,8 @@ func (w *worker) token(source *corev1.ServiceAccountTokenProjection) (string, er
 	if source.Audience != "" {
 		request.Spec.Audiences = []string{source.Audience}
 	}
-	response, err := w.r.cfg.Client.CoreV1().ServiceAccounts(w.pod.Namespace).CreateToken(w.wanted, w.pod.Spec.ServiceAccountName, request, metav1.CreateOptions{})
+	accounts := w.runtime.cfg.Client.CoreV1().ServiceAccounts(w.pod.Namespace)
+	response, err := accounts.CreateToken(w.untilStop, w.pod.Spec.ServiceAccountName, request, metav1.CreateOptions{})
 	if err != nil {
 		return "", err
 	}

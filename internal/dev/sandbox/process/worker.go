@@ -7,7 +7,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/ballast/ballast/internal/dev/sandbox/container"
@@ -17,21 +16,24 @@ import (
 // minimumGrace is what the kubelet allows even a pod deleted by force.
 const minimumGrace = 2 * time.Second
 
-// worker runs one pod, from one powering on of its node to the next.
-type worker struct {
-	r       *Runtime
+// podWorker runs one pod, from one powering on of its node to the next.
+type podWorker struct {
+	runtime *Runtime
 	pod     *corev1.Pod
 	ip, dir string
 	tasks   []*task
 	// volumes maps a volume's name to its host path, once mounted.
 	volumes map[string]string
 
-	// powered ends when nothing more may be run or written. wanted ends when
-	// containers should get SIGTERM, and tolerated when they should get SIGKILL.
-	powered, wanted, tolerated context.Context
-	halt, stop, kill           context.CancelFunc
-	ended                      chan struct{}
-	changed                    signal
+	// A pod ends in up to three stages, each of which implies those before it. After stop
+	// its containers get SIGTERM, after kill they get SIGKILL, and after halt no status is
+	// written any more, as when the node has lost power.
+	untilStop, untilKill, untilHalt context.Context
+	stop, kill, halt                context.CancelFunc
+	// ended is closed once no container runs, and none will start.
+	ended chan struct{}
+	// changed is raised when there may be a new status to write.
+	changed signal
 
 	hostsMu sync.Mutex
 	hosts   []byte
@@ -52,14 +54,14 @@ type task struct {
 	pass   func()
 }
 
-func newWorker(r *Runtime, pod *corev1.Pod, ip string) *worker {
-	w := &worker{r: r, pod: pod, ip: ip, dir: r.podDir(pod.UID), ended: make(chan struct{}), changed: make(signal, 1)}
-	w.powered, w.halt = context.WithCancel(r.ctx)
-	w.tolerated, w.kill = context.WithCancel(w.powered)
-	w.wanted, w.stop = context.WithCancel(w.tolerated)
+func newPodWorker(r *Runtime, pod *corev1.Pod, ip string) *podWorker {
+	w := &podWorker{runtime: r, pod: pod, ip: ip, dir: r.podDir(pod.UID), ended: make(chan struct{}), changed: make(signal, 1)}
+	w.untilHalt, w.halt = context.WithCancel(r.ctx)
+	w.untilKill, w.kill = context.WithCancel(w.untilHalt)
+	w.untilStop, w.stop = context.WithCancel(w.untilKill)
 	for _, c := range podstatus.Containers(pod) {
 		if c.Status.State.Running != nil {
-			c.Exit(255, "Unknown", "The node lost power")
+			c.Exit(podstatus.ExitUnknown, "Unknown", "The node lost power")
 		}
 		t := &task{Container: c, passed: make(chan struct{})}
 		t.pass = sync.OnceFunc(func() { close(t.passed) })
@@ -68,7 +70,7 @@ func newWorker(r *Runtime, pod *corev1.Pod, ip string) *worker {
 	return w
 }
 
-func (w *worker) update(pod *corev1.Pod) {
+func (w *podWorker) update(pod *corev1.Pod) {
 	w.change(func() { w.latest = pod })
 	if grace := pod.DeletionGracePeriodSeconds; grace != nil {
 		w.stopWithin(time.Duration(*grace) * time.Second)
@@ -77,37 +79,39 @@ func (w *worker) update(pod *corev1.Pod) {
 	}
 }
 
-// stopWithin may be called again: the earliest deadline holds.
-func (w *worker) stopWithin(grace time.Duration) {
+// stopWithin stops the pod now, and kills it after a grace period. Of several calls, the
+// earliest deadline holds.
+func (w *podWorker) stopWithin(grace time.Duration) {
 	w.stop()
 	time.AfterFunc(max(grace, minimumGrace), w.kill)
 }
 
-func (w *worker) change(f func()) {
+// change calls f under the lock, and has the status written.
+func (w *podWorker) change(f func()) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	f()
 	w.changed.raise()
 }
 
-func (w *worker) warn(reason string, err error) {
-	w.r.cfg.Events.Event(w.pod, corev1.EventTypeWarning, reason, err.Error())
+func (w *podWorker) warn(reason string, err error) {
+	w.runtime.cfg.Events.Event(w.pod, corev1.EventTypeWarning, reason, err.Error())
 }
 
-func (w *worker) run() {
+func (w *podWorker) run() {
 	defer close(w.ended)
-	for w.wanted.Err() == nil {
+	for w.untilStop.Err() == nil {
 		err := w.prepare()
 		if err == nil {
 			w.runContainers()
 			break
 		}
 		w.warn("FailedMount", err)
-		sleep(w.wanted, time.Second)
+		sleep(w.untilStop, time.Second)
 	}
 	w.change(func() {
 		w.finished = true
-		if w.wanted.Err() != nil {
+		if w.untilStop.Err() != nil {
 			for _, t := range w.tasks {
 				t.Abandon()
 			}
@@ -116,28 +120,32 @@ func (w *worker) run() {
 }
 
 // runContainers starts containers in order, and stops sidecars last, in reverse.
-func (w *worker) runContainers() {
+func (w *podWorker) runContainers() {
 	var mains sync.WaitGroup
 	var stopSidecars []func()
 starting:
 	for _, t := range w.tasks {
 		switch t.Role {
 		case podstatus.Init:
-			if w.supervise(w.wanted, t); !t.Passed() {
+			w.supervise(w.untilStop, t)
+			if !t.Passed() {
 				break starting
 			}
 		case podstatus.Sidecar:
-			ctx, cancel := context.WithCancel(w.tolerated)
+			ctx, cancel := context.WithCancel(w.untilKill)
 			var sidecar sync.WaitGroup
 			sidecar.Go(func() { w.supervise(ctx, t) })
-			stopSidecars = append(stopSidecars, func() { cancel(); sidecar.Wait() })
+			stopSidecars = append(stopSidecars, func() {
+				cancel()
+				sidecar.Wait()
+			})
 			select {
 			case <-t.passed:
-			case <-w.wanted.Done():
+			case <-w.untilStop.Done():
 				break starting
 			}
 		case podstatus.Main:
-			mains.Go(func() { w.supervise(w.wanted, t) })
+			mains.Go(func() { w.supervise(w.untilStop, t) })
 		}
 	}
 	mains.Wait()
@@ -148,37 +156,39 @@ starting:
 
 // publish writes the status after each change. It confirms a deletion only once
 // the API server shows the final status.
-func (w *worker) publish() {
+func (w *podWorker) publish() {
 	for {
 		select {
-		case <-w.powered.Done():
+		case <-w.untilHalt.Done():
 			return
 		case <-w.changed:
 		}
-		// After a conflict, the newer version is on its way through the watch.
-		if err := w.write(); err != nil && !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) && w.powered.Err() == nil {
-			w.r.cfg.Log.Warn("updating a pod failed", "pod", w.pod.Name, "err", err)
+		err := w.write()
+		if podstatus.NeedsRetry(err) && w.untilHalt.Err() == nil {
+			w.runtime.cfg.Log.Warn("updating a pod failed", "pod", w.pod.Name, "err", err)
 			time.AfterFunc(500*time.Millisecond, w.changed.raise)
 		}
 	}
 }
 
-func (w *worker) write() error {
+func (w *podWorker) write() error {
 	w.mu.Lock()
-	report := podstatus.Report{HostIP: w.r.cfg.Addresses.Host(), PodIP: w.ip, Finished: w.finished}
+	report := podstatus.Report{HostIP: w.runtime.cfg.Addresses.Host(), PodIP: w.ip, Finished: w.finished}
 	for _, t := range w.tasks {
 		report.Containers = append(report.Containers, t.Container)
 	}
-	pod, updated := w.latest, report.Apply(w.latest)
+	pod := w.latest
+	updated := report.Apply(pod)
 	w.mu.Unlock()
 
-	client := w.r.cfg.Client
-	switch terminal := podstatus.Terminal(pod); {
+	client := w.runtime.cfg.Client
+	terminal := podstatus.Terminal(pod)
+	switch {
 	case terminal && report.Finished:
-		return podstatus.ConfirmDeletion(w.powered, client, pod)
+		return podstatus.ConfirmDeletion(w.untilHalt, client, pod)
 	case terminal || updated == nil:
 		return nil
 	}
-	_, err := client.CoreV1().Pods(pod.Namespace).UpdateStatus(w.powered, updated, metav1.UpdateOptions{})
+	_, err := client.CoreV1().Pods(pod.Namespace).UpdateStatus(w.untilHalt, updated, metav1.UpdateOptions{})
 	return err
 }

@@ -47,7 +47,7 @@ func (p *Provisioner) Start(ctx context.Context, factory informers.SharedInforme
 			if tombstone, ok := obj.(cache.DeletedFinalStateUnknown); ok {
 				obj = tombstone.Obj
 			}
-			p.reclaim(ctx, obj.(*corev1.PersistentVolumeClaim))
+			p.removeVolume(ctx, obj.(*corev1.PersistentVolumeClaim))
 		},
 	}, 5*time.Second)
 	return err
@@ -66,11 +66,13 @@ func (p *Provisioner) provision(ctx context.Context, claim *corev1.PersistentVol
 		_, err = p.Client.CoreV1().PersistentVolumes().Create(ctx, &corev1.PersistentVolume{
 			ObjectMeta: metav1.ObjectMeta{Name: volumeName(claim)},
 			Spec: corev1.PersistentVolumeSpec{
-				Capacity:               claim.Spec.Resources.Requests,
-				AccessModes:            claim.Spec.AccessModes,
-				VolumeMode:             claim.Spec.VolumeMode,
-				StorageClassName:       *claim.Spec.StorageClassName,
-				ClaimRef:               &corev1.ObjectReference{APIVersion: "v1", Kind: "PersistentVolumeClaim", Namespace: claim.Namespace, Name: claim.Name, UID: claim.UID},
+				Capacity:         claim.Spec.Resources.Requests,
+				AccessModes:      claim.Spec.AccessModes,
+				VolumeMode:       claim.Spec.VolumeMode,
+				StorageClassName: *claim.Spec.StorageClassName,
+				ClaimRef: &corev1.ObjectReference{
+					APIVersion: "v1", Kind: "PersistentVolumeClaim", Namespace: claim.Namespace, Name: claim.Name, UID: claim.UID,
+				},
 				PersistentVolumeSource: corev1.PersistentVolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: dir}},
 			},
 		}, metav1.CreateOptions{})
@@ -80,7 +82,7 @@ func (p *Provisioner) provision(ctx context.Context, claim *corev1.PersistentVol
 	}
 }
 
-func (p *Provisioner) reclaim(ctx context.Context, claim *corev1.PersistentVolumeClaim) {
+func (p *Provisioner) removeVolume(ctx context.Context, claim *corev1.PersistentVolumeClaim) {
 	err := os.RemoveAll(p.ClaimDir(claim.Namespace, claim.Name))
 	if err == nil {
 		err = p.Client.CoreV1().PersistentVolumes().Delete(ctx, volumeName(claim), metav1.DeleteOptions{})
