@@ -19,7 +19,7 @@ import (
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	root := cli.New(genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr})
-	// kubectl asks a program of this name, here a link, to complete a plugin's arguments.
+	// To complete a plugin's arguments, kubectl runs a program of this name, which is a link to this one.
 	if strings.TrimSuffix(filepath.Base(os.Args[0]), ".exe") == "kubectl_complete-ballast" {
 		root.SetArgs(append([]string{cobra.ShellCompRequestCmd}, os.Args[1:]...))
 		root.SetErr(io.Discard)

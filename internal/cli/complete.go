@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -29,6 +28,7 @@ func completeFrom(kube *genericclioptions.ConfigFlags, list func(context.Context
 	}
 }
 
+// completeJobs offers the names of jobs for a command's one argument.
 func completeJobs(kube *genericclioptions.ConfigFlags) cobra.CompletionFunc {
 	complete := completeFrom(kube, func(ctx context.Context, c *connection) (names []string) {
 		jobs, _ := c.listJobs(ctx, c.namespace)
@@ -45,12 +45,15 @@ func completeJobs(kube *genericclioptions.ConfigFlags) cobra.CompletionFunc {
 	}
 }
 
+// completeKubeFlags completes kubectl's --namespace and --context.
 func completeKubeFlags(root *cobra.Command, kube *genericclioptions.ConfigFlags) {
 	completeFlag(root, "namespace", completeFrom(kube, func(ctx context.Context, c *connection) (names []string) {
-		if list, err := c.core.CoreV1().Namespaces().List(ctx, metav1.ListOptions{}); err == nil {
-			for i := range list.Items {
-				names = append(names, list.Items[i].Name)
-			}
+		list, err := c.core.CoreV1().Namespaces().List(ctx, metav1.ListOptions{})
+		if err != nil {
+			return nil
+		}
+		for i := range list.Items {
+			names = append(names, list.Items[i].Name)
 		}
 		return names
 	}))
@@ -64,28 +67,4 @@ func completeFlag(cmd *cobra.Command, name string, complete cobra.CompletionFunc
 	if err := cmd.RegisterFlagCompletionFunc(name, complete); err != nil {
 		panic(err) // The flag does not exist.
 	}
-}
-
-// choice is a flag that takes one of a few words.
-type choice struct {
-	value   string
-	allowed []string
-}
-
-func choiceFlag(cmd *cobra.Command, name, short, initial, usage string, allowed ...string) *choice {
-	c := &choice{initial, allowed}
-	cmd.Flags().VarP(c, name, short, usage)
-	completeFlag(cmd, name, cobra.FixedCompletions(allowed, cobra.ShellCompDirectiveNoFileComp))
-	return c
-}
-
-func (c *choice) String() string { return c.value }
-func (c *choice) Type() string   { return strings.Join(c.allowed, "|") }
-
-func (c *choice) Set(text string) error {
-	if !slices.Contains(c.allowed, text) {
-		return errors.New("must be one of " + strings.Join(c.allowed, ", "))
-	}
-	c.value = text
-	return nil
 }

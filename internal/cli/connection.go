@@ -24,11 +24,18 @@ import (
 	v1 "github.com/ballast/ballast/pkg/apis/paddlepaddle/v1"
 )
 
+// The limits of the clients, which are those of kubectl.
+const (
+	clientQPS   = 50
+	clientBurst = 300
+)
+
 // connection is the cluster and the namespace that kubectl's flags select.
 type connection struct {
 	namespace string
-	core      kubernetes.Interface
-	jobs      client.Client
+	// core reads Kubernetes' own objects, and jobs reads and writes Ballast's.
+	core kubernetes.Interface
+	jobs client.Client
 }
 
 func connect(kube *genericclioptions.ConfigFlags) (*connection, error) {
@@ -36,7 +43,8 @@ func connect(kube *genericclioptions.ConfigFlags) (*connection, error) {
 	if err != nil {
 		return nil, err
 	}
-	config.QPS, config.Burst = 50, 300
+	config.QPS = clientQPS
+	config.Burst = clientBurst
 	c := &connection{}
 	if c.namespace, _, err = kube.ToRawKubeConfigLoader().Namespace(); err != nil {
 		return nil, err
@@ -53,8 +61,11 @@ func connect(kube *genericclioptions.ConfigFlags) (*connection, error) {
 	return c, err
 }
 
-// jobCommand makes a command of the job that its one argument names.
-func jobCommand(kube *genericclioptions.ConfigFlags, cmd *cobra.Command, run func(*cobra.Command, *connection, *v1.TrainingJob) error) *cobra.Command {
+// jobFunc is the body of a command that works on one job.
+type jobFunc func(*cobra.Command, *connection, *v1.TrainingJob) error
+
+// jobCommand has a command run on the job that its one argument names.
+func jobCommand(kube *genericclioptions.ConfigFlags, cmd *cobra.Command, run jobFunc) *cobra.Command {
 	cmd.ValidArgsFunction = completeJobs(kube)
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
 		if len(args) != 1 {
@@ -76,10 +87,12 @@ func jobCommand(kube *genericclioptions.ConfigFlags, cmd *cobra.Command, run fun
 	return cmd
 }
 
-// job also takes a name as kubectl writes it, such as tj/NAME.
+// job reads a job. It also takes a name as kubectl writes it, such as tj/NAME or
+// trainingjob.paddlepaddle.org/NAME.
 func (c *connection) job(ctx context.Context, name string) (*v1.TrainingJob, error) {
-	if kind, rest, found := strings.Cut(name, "/"); found {
-		if kind, _, _ = strings.Cut(strings.ToLower(kind), "."); !slices.Contains([]string{"tj", "trainingjob", "trainingjobs"}, kind) {
+	if resource, rest, found := strings.Cut(name, "/"); found {
+		kind, _, _ := strings.Cut(strings.ToLower(resource), ".")
+		if !slices.Contains([]string{"tj", "trainingjob", "trainingjobs"}, kind) {
 			return nil, fmt.Errorf("%q is not the name of a job; give its namespace with -n", name)
 		}
 		name = rest
@@ -100,6 +113,7 @@ func (c *connection) listJobs(ctx context.Context, namespace string) ([]v1.Train
 	return list.Items, explainAbsence(err)
 }
 
+// explainAbsence rewords the error of a cluster that lacks the CRD.
 func explainAbsence(err error) error {
 	if meta.IsNoMatchError(err) {
 		return errors.New("this cluster has no TrainingJobs: install Ballast, or choose another --context")
@@ -116,9 +130,9 @@ func (c *connection) pods(ctx context.Context, selector string) ([]corev1.Pod, e
 		return nil, err
 	}
 	slices.SortFunc(list.Items, func(a, b corev1.Pod) int {
-		x, xAttempt, _ := podspec.Identify(&a)
-		y, yAttempt, _ := podspec.Identify(&b)
-		return cmp.Or(cmp.Compare(x.Role, y.Role), cmp.Compare(x.Index, y.Index), cmp.Compare(xAttempt, yAttempt))
+		aSlot, aAttempt, _ := podspec.Identify(&a)
+		bSlot, bAttempt, _ := podspec.Identify(&b)
+		return cmp.Or(cmp.Compare(aSlot.Role, bSlot.Role), cmp.Compare(aSlot.Index, bSlot.Index), cmp.Compare(aAttempt, bAttempt))
 	})
 	return list.Items, nil
 }

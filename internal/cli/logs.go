@@ -31,12 +31,17 @@ type logReader struct {
 	tail *int64
 	json bool
 
+	// mu keeps the lines of several logs apart, and guards printed, which counts them.
 	mu      sync.Mutex
 	printed int
 }
 
-// errOutput marks a failure to print, after which reading on has no use.
-var errOutput = errors.New("writing the output")
+var (
+	// errOutput marks a failure to print, after which reading on has no use.
+	errOutput = errors.New("writing the output")
+	// errBroken marks a log that was open when it failed.
+	errBroken = errors.New("the connection broke")
+)
 
 func newLogs(kube *genericclioptions.ConfigFlags) *cobra.Command {
 	cmd := &cobra.Command{Use: "logs JOB", Short: "Print the output of all of a job's trainers"}
@@ -76,14 +81,16 @@ func hasLog(pod *corev1.Pod) bool {
 	return status.State.Running != nil || status.State.Terminated != nil || status.LastTerminationState.Terminated != nil
 }
 
-// printOnce goes on past a log that cannot be read, such as that of a dead node.
+// printOnce prints the logs one after another. It goes on past one that cannot be
+// read, such as that of a dead node.
 func (r *logReader) printOnce(ctx context.Context, pods []corev1.Pod) error {
 	failed := 0
 	for i := range pods {
 		if !hasLog(&pods[i]) {
 			continue
 		}
-		switch err := r.print(ctx, &pods[i], corev1.PodLogOptions{TailLines: r.tail}); {
+		err := r.print(ctx, &pods[i], corev1.PodLogOptions{TailLines: r.tail})
+		switch {
 		case fatal(err) || ctx.Err() != nil:
 			return err
 		case err != nil && !apierrors.IsNotFound(err):
@@ -97,11 +104,10 @@ func (r *logReader) printOnce(ctx context.Context, pods []corev1.Pod) error {
 	return nil
 }
 
+// fatal reports whether an error would also befall every other log.
 func fatal(err error) bool { return errors.Is(err, errOutput) || apierrors.IsForbidden(err) }
 
-// errBroken marks a log that was open when it failed.
-var errBroken = errors.New("the connection broke")
-
+// print prints the log of a pod's main container.
 func (r *logReader) print(ctx context.Context, pod *corev1.Pod, options corev1.PodLogOptions) error {
 	slot, _, _ := podspec.Identify(pod)
 	options.Container = string(slot.Role)
@@ -110,7 +116,8 @@ func (r *logReader) print(ctx context.Context, pod *corev1.Pod, options corev1.P
 		return err
 	}
 	defer func() { _ = stream.Close() }()
-	for lines := bufio.NewReaderSize(stream, maxLogLine); ; {
+	lines := bufio.NewReaderSize(stream, maxLogLine)
+	for {
 		line, _, err := lines.ReadLine()
 		if err == io.EOF {
 			return nil
@@ -126,10 +133,13 @@ func (r *logReader) print(ctx context.Context, pod *corev1.Pod, options corev1.P
 
 func (r *logReader) printLine(pod string, slot podspec.Slot, line string) (err error) {
 	var text []byte
-	if !r.json {
-		text = fmt.Appendf(nil, "[%s] %s\n", inert(slot.String()), inert(lastDrawn(line)))
-	} else if text, err = encodeJSON(fields{"pod": pod, "role": slot.Role, "index": slot.Index, "text": line}, ""); err != nil {
-		return err
+	if r.json {
+		text, err = encodeJSON(fields{"pod": pod, "role": slot.Role, "index": slot.Index, "text": line}, "")
+		if err != nil {
+			return err
+		}
+	} else {
+		text = fmt.Appendf(nil, "[%s] %s\n", sanitize(slot.String()), sanitize(lastDrawn(line)))
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -142,5 +152,5 @@ func (r *logReader) printLine(pod string, slot podspec.Slot, line string) (err e
 func (r *logReader) tell(format string, args ...any) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.cmd.PrintErrln(inert(flatten.Replace(fmt.Sprintf(format, args...))))
+	r.cmd.PrintErrln(sanitize(flatten.Replace(fmt.Sprintf(format, args...))))
 }

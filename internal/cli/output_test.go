@@ -47,7 +47,7 @@ func TestLogLinesStayReadable(t *testing.T) {
 		"\x1b[1;32mINFO\x1b[0m\t训练": "INFO\t训练",
 		"\r 10%\r 20%\r":            " 20%",
 	} {
-		assert.Equal(t, want, inert(lastDrawn(line)))
+		assert.Equal(t, want, sanitize(lastDrawn(line)))
 	}
 }
 

@@ -18,12 +18,20 @@ import (
 	v1 "github.com/ballast/ballast/pkg/apis/paddlepaddle/v1"
 )
 
+// runOptions are the flags of run.
 type runOptions struct {
-	image, cpu, memory, workspace, priority string
-	gpus                                    uint16
-	trainers                                trainerRange
-	env, volumes                            []string
-	framework                               *choice
+	image         string
+	framework     *choice
+	trainers      trainerRange
+	gpus          uint16
+	cpu           string
+	memory        string
+	workspace     string
+	priorityClass string
+	env           []string
+	volumes       []string
+	dryRun        *choice
+	format        *choice
 }
 
 func newRun(kube *genericclioptions.ConfigFlags) *cobra.Command {
@@ -41,49 +49,60 @@ func newRun(kube *genericclioptions.ConfigFlags) *cobra.Command {
 			return nil
 		},
 	}
-	o, f := &runOptions{trainers: trainerRange{"1", 1, 1}}, cmd.Flags()
+	o := &runOptions{trainers: trainerRange{text: "1", min: 1, max: 1}}
+	o.addFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error { return o.run(cmd, kube, args[0], args[1:]) }
+	return cmd
+}
+
+func (o *runOptions) addFlags(cmd *cobra.Command) {
+	f := cmd.Flags()
 	f.StringVar(&o.image, "image", "", "the container image (required)")
 	f.Var(&o.trainers, "trainers", "the fewest and the most trainers, or one number for both")
 	f.Uint16Var(&o.gpus, "gpus", 0, "the `number` of GPUs of each trainer")
 	f.StringVar(&o.cpu, "cpu", "", "the `cores` that each trainer requests, such as 4 or 500m")
 	f.StringVar(&o.memory, "memory", "", "the `bytes` that each trainer requests, such as 16Gi")
 	f.StringVar(&o.workspace, "workspace", "", "the `folder` of the image in which the command runs")
-	f.StringVar(&o.priority, "priority-class", "", "the `name` of a PriorityClass")
+	f.StringVar(&o.priorityClass, "priority-class", "", "the `name` of a PriorityClass")
 	f.StringArrayVar(&o.env, "env", nil, "a variable, as `NAME=VALUE`; may be repeated")
 	f.StringArrayVar(&o.volumes, "volume", nil, "a PersistentVolumeClaim to mount, as `CLAIM:/PATH`; may be repeated")
-	o.framework = choiceFlag(cmd, "framework", "", string(v1.Paddle), "whose variables the command gets", string(v1.Paddle), string(v1.PyTorch), string(v1.TensorFlow))
-	dryRun := choiceFlag(cmd, "dry-run", "", "none", "create nothing; server also has the cluster check the job", "none", "client", "server")
+	o.framework = choiceFlag(cmd, "framework", "", string(v1.Paddle), "whose variables the command gets",
+		string(v1.Paddle), string(v1.PyTorch), string(v1.TensorFlow))
+	o.dryRun = choiceFlag(cmd, "dry-run", "", "none", "create nothing; server also has the cluster check the job",
+		"none", "client", "server")
 	f.Lookup("dry-run").NoOptDefVal = "client"
-	format := outputFlag(cmd)
-
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		job, err := o.job(args[0], args[1:])
-		if err != nil {
-			return err
-		}
-		outcome := fmt.Sprintf("created: %s, %s", o.framework, accepted(job))
-		if dryRun.value == "client" {
-			job.Namespace = *kube.Namespace
-			return showJob(cmd, format.value, job, outcome+" (dry run)")
-		}
-		c, err := connect(kube)
-		if err != nil {
-			return err
-		}
-		jobs := c.jobs
-		if dryRun.value == "server" {
-			jobs, outcome = client.NewDryRunClient(jobs), outcome+" (server dry run)"
-		}
-		job.Namespace = c.namespace
-		if err := jobs.Create(cmd.Context(), job); err != nil {
-			return explainAbsence(err)
-		}
-		return showJob(cmd, format.value, job, outcome)
-	}
-	return cmd
+	o.format = outputFlag(cmd)
 }
 
-// job holds only what the flags give, so that it makes a short manifest.
+// run creates the job, or only prints it.
+func (o *runOptions) run(cmd *cobra.Command, kube *genericclioptions.ConfigFlags, name string, command []string) error {
+	job, err := o.job(name, command)
+	if err != nil {
+		return err
+	}
+	outcome := fmt.Sprintf("created: %s, %s", o.framework, accepted(job))
+	if o.dryRun.value == "client" {
+		job.Namespace = *kube.Namespace
+		return showJob(cmd, o.format.value, job, outcome+" (dry run)")
+	}
+	c, err := connect(kube)
+	if err != nil {
+		return err
+	}
+	jobs := c.jobs
+	if o.dryRun.value == "server" {
+		jobs = client.NewDryRunClient(jobs)
+		outcome += " (server dry run)"
+	}
+	job.Namespace = c.namespace
+	if err := jobs.Create(cmd.Context(), job); err != nil {
+		return explainAbsence(err)
+	}
+	return showJob(cmd, o.format.value, job, outcome)
+}
+
+// job returns the job to create. It holds only what the flags give, so that it
+// makes a short manifest.
 func (o *runOptions) job(name string, command []string) (*v1.TrainingJob, error) {
 	switch {
 	case len(validation.IsDNS1123Subdomain(name)) > 0:
@@ -96,9 +115,10 @@ func (o *runOptions) job(name string, command []string) (*v1.TrainingJob, error)
 		return nil, errors.New("the command and --env must be UTF-8, since a job is stored as JSON")
 	}
 	job := &v1.TrainingJob{Spec: v1.TrainingJobSpec{
-		Image: o.image, PriorityClassName: o.priority,
-		Framework: &v1.Framework{Name: v1.FrameworkName(o.framework.value), Type: v1.TypeCollective},
-		Trainer:   v1.TrainerSpec{MinInstance: max(o.trainers.min, 1), MaxInstance: o.trainers.max, Workspace: o.workspace},
+		Image:             o.image,
+		PriorityClassName: o.priorityClass,
+		Framework:         &v1.Framework{Name: v1.FrameworkName(o.framework.value), Type: v1.TypeCollective},
+		Trainer:           v1.TrainerSpec{MinInstance: max(o.trainers.min, 1), MaxInstance: o.trainers.max, Workspace: o.workspace},
 	}}
 	job.Name = name
 	job.Spec.Trainer.Entrypoint = shellLine(command)
@@ -118,10 +138,13 @@ func (o *runOptions) addResources(trainer *v1.TrainerSpec) error {
 		switch {
 		case err != nil || quantity.Sign() <= 0:
 			return fmt.Errorf("--%s: %q is not an amount; write cores as 4 or 500m, and memory as 512Mi or 16Gi", name, text)
-		case name == corev1.ResourceMemory && quantity.CmpInt64(1<<20) < 0:
+		case name == corev1.ResourceMemory && quantity.CmpInt64(mebibyte) < 0:
 			return fmt.Errorf("--memory: %s is less than one megabyte; give a unit, as in 512Mi or 16Gi", text)
 		}
-		requests[name], trainer.Resources.Requests = quantity, requests
+		requests[name] = quantity
+	}
+	if len(requests) > 0 {
+		trainer.Resources.Requests = requests
 	}
 	if o.gpus > 0 {
 		trainer.Resources.Limits = corev1.ResourceList{v1.ResourceGPU: *resource.NewQuantity(int64(o.gpus), resource.DecimalSI)}

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -37,7 +36,7 @@ type simulateOptions struct {
 
 func newSimulate(kube *genericclioptions.ConfigFlags) *cobra.Command {
 	var o simulateOptions
-	replay := o.replayFlags()
+	replayFlags := o.replayFlags()
 	cmd := &cobra.Command{
 		Use:   "simulate",
 		Short: "Compare load targets and policies before using them",
@@ -51,23 +50,25 @@ Neither changes anything in a cluster.`,
   kubectl ballast simulate --from-cluster --max-load 0.9`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := o.validate(replay); err != nil {
+			if err := o.validate(replayFlags); err != nil {
 				return err
 			}
+			o.policies = distinctNames(o.policies)
 			if o.fromCluster {
 				return o.previewCluster(cmd, kube)
 			}
 			return o.replay(cmd)
 		},
 	}
-	defaults, f := autoscaler.DefaultSettings(), cmd.Flags()
+	defaults := autoscaler.DefaultSettings()
+	f := cmd.Flags()
 	f.Float64SliceVar(&o.loads, "max-load", []float64{defaults.MaxLoad}, "Load targets to compare, each above 0 and at most 1")
 	f.Lookup("max-load").DefValue = fmt.Sprint(defaults.MaxLoad)
 	f.StringSliceVar(&o.policies, "policy", []string{defaults.Policy}, "Policies to compare: "+strings.Join(simulatedPolicies(), ", "))
 	f.StringVarP(&o.output, "output", "o", "table", "Output format: table or json")
 	f.BoolVar(&o.fromCluster, "from-cluster", false, "Plan once for the cluster as it is now")
 	f.StringVar(&o.configMap, "autoscaler-configmap", "", "With --from-cluster, the NAMESPACE/NAME of settings to lay over the operator's")
-	f.AddFlagSet(replay)
+	f.AddFlagSet(replayFlags)
 	cmd.MarkFlagsRequiredTogether("workload", "throughput")
 	cmd.MarkFlagsMutuallyExclusive("node-list", "nodes")
 	cmd.MarkFlagsMutuallyExclusive("node-list", "gpus-per-node")
@@ -92,6 +93,7 @@ func (o *simulateOptions) replayFlags() *pflag.FlagSet {
 	return f
 }
 
+// simulatedPolicies names the sharing policies, and the baseline of jobs that keep one size.
 func simulatedPolicies() []string {
 	var names []string
 	for _, p := range sharing.All() {
@@ -100,8 +102,8 @@ func simulatedPolicies() []string {
 	return append(names, simulator.Static)
 }
 
-func (o *simulateOptions) validate(replay *pflag.FlagSet) (err error) {
-	replay.VisitAll(func(f *pflag.Flag) {
+func (o *simulateOptions) validate(replayFlags *pflag.FlagSet) (err error) {
+	replayFlags.VisitAll(func(f *pflag.Flag) {
 		if f.Changed && o.fromCluster {
 			err = fmt.Errorf("--%s does not apply to --from-cluster", f.Name)
 		}
@@ -119,25 +121,29 @@ func (o *simulateOptions) validate(replay *pflag.FlagSet) (err error) {
 		return errors.New("--policy: give at least one")
 	}
 	for _, load := range o.loads {
-		if !(load > 0 && load <= 1) {
+		inRange := load > 0 && load <= 1 // False for NaN too.
+		if !inRange {
 			return fmt.Errorf("--max-load: %v must be above 0 and at most 1, such as 0.97", load)
 		}
 	}
-	var policies []string
-	for _, name := range o.policies {
-		if name = strings.TrimSpace(name); !slices.Contains(simulatedPolicies(), name) {
+	for _, name := range distinctNames(o.policies) {
+		if !slices.Contains(simulatedPolicies(), name) {
 			return fmt.Errorf("--policy: %q is not one of %s", name, strings.Join(simulatedPolicies(), ", "))
 		}
-		if !slices.Contains(policies, name) {
-			policies = append(policies, name)
-		}
 	}
-	o.policies = policies
 	return nil
 }
 
-func printSimulatedJSON(out io.Writer, value any) error {
-	encoder := json.NewEncoder(out)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(value)
+// distinctNames trims names, and drops those that are repeated.
+func distinctNames(names []string) []string {
+	var distinct []string
+	for _, name := range names {
+		name = strings.TrimSpace(name)
+		if !slices.Contains(distinct, name) {
+			distinct = append(distinct, name)
+		}
+	}
+	return distinct
 }
+
+func printSimulatedJSON(out io.Writer, value any) error { return show(out, "json", value, nil) }

@@ -15,16 +15,16 @@ import (
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
-	"k8s.io/cli-runtime/pkg/printers"
 
 	"github.com/ballast/ballast/internal/autoscale/sharing"
 	"github.com/ballast/ballast/internal/autoscale/simulator"
 	"github.com/ballast/ballast/internal/autoscale/simulator/report"
 )
 
-// simulateProgressEvery is also how long a run must take to show progress at all.
+// simulateProgressEvery is the time between two lines of progress, and before the first.
 var simulateProgressEvery = 2 * time.Second
 
+// replay simulates the workload under each setting, and prints the results.
 func (o *simulateOptions) replay(cmd *cobra.Command) error {
 	scenario, err := o.scenario()
 	if err != nil {
@@ -36,17 +36,9 @@ func (o *simulateOptions) replay(cmd *cobra.Command) error {
 			o.policies = simulatedPolicies()
 		}
 	}
-	var runs []simulator.Settings
-	for _, name := range o.policies {
-		for _, load := range o.loads {
-			run := simulator.Settings{MaxLoad: load, TrueCurves: o.trueCurves}
-			if name != simulator.Static {
-				if run.Policy, err = sharing.Named(name); err != nil {
-					return err
-				}
-			}
-			runs = append(runs, run)
-		}
+	runs, err := o.runs()
+	if err != nil {
+		return err
 	}
 	results, err := simulateAll(cmd.Context(), scenario, runs, cmd.ErrOrStderr())
 	if err != nil {
@@ -55,17 +47,39 @@ func (o *simulateOptions) replay(cmd *cobra.Command) error {
 	if o.background != "" && results[0].Pods == 0 {
 		cmd.PrintErrln("No pod of the background exists while the jobs run: see --background-start.")
 	}
-	if err := o.printResults(cmd.OutOrStdout(), results); err != nil || o.report == "" {
+	if err := o.printResults(cmd.OutOrStdout(), results); err != nil {
 		return err
 	}
-	var page bytes.Buffer
-	if err := report.Write(&page, filepath.Base(cmp.Or(o.workload, "the example workload")), scenario, results); err != nil {
+	if o.report == "" {
+		return nil
+	}
+	var html bytes.Buffer
+	if err := report.Write(&html, filepath.Base(cmp.Or(o.workload, "the example workload")), scenario, results); err != nil {
 		return err
 	}
-	return os.WriteFile(o.report, page.Bytes(), 0o644)
+	return os.WriteFile(o.report, html.Bytes(), 0o644)
 }
 
-func simulateAll(ctx context.Context, scenario *simulator.Scenario, runs []simulator.Settings, progress io.Writer) ([]*simulator.Result, error) {
+// runs returns the settings to compare: each policy at each target.
+func (o *simulateOptions) runs() (runs []simulator.Settings, err error) {
+	for _, name := range o.policies {
+		for _, load := range o.loads {
+			run := simulator.Settings{MaxLoad: load, TrueCurves: o.trueCurves}
+			if name != simulator.Static {
+				if run.Policy, err = sharing.Named(name); err != nil {
+					return nil, err
+				}
+			}
+			runs = append(runs, run)
+		}
+	}
+	return runs, nil
+}
+
+// simulateAll runs as many simulations at once as there are cores, and reports their progress.
+func simulateAll(
+	ctx context.Context, scenario *simulator.Scenario, runs []simulator.Settings, progress io.Writer,
+) ([]*simulator.Result, error) {
 	results := make([]*simulator.Result, len(runs))
 	var finished atomic.Int64
 	done := make(chan error)
@@ -82,7 +96,8 @@ func simulateAll(ctx context.Context, scenario *simulator.Scenario, runs []simul
 	}()
 	ticker := time.NewTicker(simulateProgressEvery)
 	defer ticker.Stop()
-	for total := int64(len(runs) * len(scenario.Jobs)); ; {
+	total := int64(len(runs) * len(scenario.Jobs))
+	for {
 		select {
 		case err := <-done:
 			return results, err
@@ -94,18 +109,19 @@ func simulateAll(ctx context.Context, scenario *simulator.Scenario, runs []simul
 }
 
 func (o *simulateOptions) printResults(out io.Writer, results []*simulator.Result) error {
-	if o.output == "json" {
-		var summaries []simulator.Summary
-		for _, r := range results {
-			summaries = append(summaries, r.Summary)
+	var summaries []simulator.Summary
+	for _, result := range results {
+		summaries = append(summaries, result.Summary)
+	}
+	return show(out, o.output, summaries, func(p *page) {
+		header, rows := report.Table(results)
+		var titles []string
+		for _, title := range header {
+			titles = append(titles, strings.ToUpper(title))
 		}
-		return printSimulatedJSON(out, summaries)
-	}
-	w := printers.GetNewTabWriter(out)
-	header, rows := report.Table(results)
-	_, _ = fmt.Fprintln(w, strings.ToUpper(strings.Join(header, "\t")))
-	for _, row := range rows {
-		_, _ = fmt.Fprintln(w, strings.Join(row, "\t"))
-	}
-	return w.Flush()
+		p.textRow(titles)
+		for _, row := range rows {
+			p.textRow(row)
+		}
+	})
 }

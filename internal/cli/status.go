@@ -17,12 +17,15 @@ import (
 
 // How much fits on one screen. -o json has the rest.
 const (
-	shownPods     = 12
-	shownResizes  = 5
-	shownFailures = 3
-	shownOutput   = 6
+	shownPods        = 12
+	shownResizes     = 5
+	shownFailures    = 3
+	shownOutputLines = 6
+	// resizeMessageWidth is what is left of a line beside the other columns of a resize.
+	resizeMessageWidth = 64
 )
 
+// statusReport is the output of status.
 type statusReport struct {
 	Namespace string               `json:"namespace"`
 	Name      string               `json:"name"`
@@ -52,12 +55,19 @@ func newStatus(kube *genericclioptions.ConfigFlags) *cobra.Command {
 		}
 		for i := range pods {
 			pod := &pods[i]
-			report.Pods = append(report.Pods, podSummary{pod.Name, podState(pod), mainStatus(pod).RestartCount, pod.Spec.NodeName, pod.CreationTimestamp})
+			report.Pods = append(report.Pods, podSummary{
+				Name:     pod.Name,
+				State:    podState(pod),
+				Restarts: mainStatus(pod).RestartCount,
+				Node:     pod.Spec.NodeName,
+				Created:  pod.CreationTimestamp,
+			})
 		}
 		return show(cmd.OutOrStdout(), format.value, report, report.draw)
 	})
 }
 
+// podState sums a pod up in a word, much as kubectl get pods does.
 func podState(pod *corev1.Pod) string {
 	state := mainStatus(pod).State
 	switch {
@@ -82,7 +92,8 @@ func podState(pod *corev1.Pod) string {
 }
 
 func (r *statusReport) draw(p *page) {
-	status, spec := &r.Status, r.job.Spec.WithDefaults()
+	status := &r.Status
+	spec := r.job.Spec.WithDefaults()
 	p.line("%s/%s  %s", r.Namespace, r.Name, phaseOf(r.job))
 	p.prose("", reasonOf(r.job))
 	p.row()
@@ -95,21 +106,8 @@ func (r *statusReport) draw(p *page) {
 		p.row("Crashes:", fmt.Sprintf("%d, with a backoffLimit of %d", status.Failed, *spec.BackoffLimit))
 	}
 	r.drawPods(p)
-
-	if len(status.Conditions) > 0 {
-		p.row()
-		p.row("CONDITION", "STATUS", "REASON", "FOR")
-	}
-	for _, c := range status.Conditions {
-		p.row(c.Type, c.Status, c.Reason, age(c.LastTransitionTime))
-	}
-	if records := status.ScaleRecords.ScaleRecords; len(records) > 0 {
-		p.row()
-		p.row("RESIZED", "TRAINERS", "REASON", "")
-		for _, record := range last(records, shownResizes) {
-			p.row(age(record.ScaleTimestamp)+" ago", fmt.Sprintf("%d→%d", record.Trainers-record.Additional, record.Trainers), record.Reason, shorten(record.Message, 64))
-		}
-	}
+	drawConditions(p, status.Conditions)
+	drawResizes(p, status.ScaleRecords.ScaleRecords)
 	drawFailures(p, status.Failures)
 	for _, note := range r.Notes {
 		p.row()
@@ -131,9 +129,15 @@ func describeProgress(status *v1.TrainingJobStatus) string {
 		text += ", " + left + " left"
 	}
 	if progress.PauseSeconds > 0 {
-		text += "; a resize pauses it for " + time.Duration(progress.PauseSeconds*float64(time.Second)).Round(10*time.Millisecond).String()
+		pause := time.Duration(progress.PauseSeconds * float64(time.Second))
+		text += "; a resize pauses it for " + pause.Round(10*time.Millisecond).String()
 	}
 	return text
+}
+
+// healthy reports whether a pod runs, and has never restarted.
+func (pod podSummary) healthy() bool {
+	return pod.State == string(corev1.PodRunning) && pod.Restarts == 0
 }
 
 // drawPods puts those in trouble first, if not all fit.
@@ -143,9 +147,16 @@ func (r *statusReport) drawPods(p *page) {
 	}
 	pods := r.Pods
 	if len(pods) > shownPods {
-		well := func(pod podSummary) bool { return pod.State == string(corev1.PodRunning) && pod.Restarts == 0 }
-		pods = slices.DeleteFunc(slices.Clone(r.Pods), well)
-		pods = append(pods, slices.DeleteFunc(slices.Clone(r.Pods), func(pod podSummary) bool { return !well(pod) })...)[:shownPods-1]
+		var troubled, healthy []podSummary
+		for _, pod := range r.Pods {
+			if pod.healthy() {
+				healthy = append(healthy, pod)
+			} else {
+				troubled = append(troubled, pod)
+			}
+		}
+		// The last line says how many are left out.
+		pods = slices.Concat(troubled, healthy)[:shownPods-1]
 	}
 	p.row()
 	p.row("POD", "STATE", "RESTARTS", "NODE", "AGE")
@@ -154,6 +165,29 @@ func (r *statusReport) drawPods(p *page) {
 	}
 	if more := len(r.Pods) - len(pods); more > 0 {
 		p.line("… and %d more", more)
+	}
+}
+
+func drawConditions(p *page, conditions []metav1.Condition) {
+	if len(conditions) == 0 {
+		return
+	}
+	p.row()
+	p.row("CONDITION", "STATUS", "REASON", "FOR")
+	for _, condition := range conditions {
+		p.row(condition.Type, condition.Status, condition.Reason, age(condition.LastTransitionTime))
+	}
+}
+
+func drawResizes(p *page, records []v1.ScaleRecord) {
+	if len(records) == 0 {
+		return
+	}
+	p.row()
+	p.row("RESIZED", "TRAINERS", "REASON", "")
+	for _, record := range last(records, shownResizes) {
+		sizes := fmt.Sprintf("%d→%d", record.Trainers-record.Additional, record.Trainers)
+		p.row(age(record.ScaleTimestamp)+" ago", sizes, record.Reason, shorten(record.Message, resizeMessageWidth))
 	}
 }
 
@@ -168,10 +202,12 @@ func drawFailures(p *page, failures []v1.Failure) {
 	}
 	if latest := failures[len(failures)-1]; strings.TrimSpace(latest.Output) != "" {
 		p.heading("Last output of " + latest.Pod + ":")
-		for _, line := range last(strings.Split(strings.TrimRight(latest.Output, "\r\n"), "\n"), shownOutput) {
+		lines := strings.Split(strings.TrimRight(latest.Output, "\r\n"), "\n")
+		for _, line := range last(lines, shownOutputLines) {
 			p.row("  " + shorten(lastDrawn(line), 2*pageWidth))
 		}
 	}
 }
 
+// last returns up to n items from the end.
 func last[T any](items []T, n int) []T { return items[max(len(items)-n, 0):] }

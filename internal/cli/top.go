@@ -1,31 +1,24 @@
 package cli
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"fmt"
-	"io"
-	"os"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 
 	v1 "github.com/ballast/ballast/pkg/apis/paddlepaddle/v1"
+	"github.com/ballast/ballast/pkg/autoscaler"
 )
 
-const (
-	// --watch lists the whole cluster each time, so on a large one it rests
-	// watchRest times as long as that took.
-	watchInterval = 2 * time.Second
-	watchRest     = 10
-)
+// whyWidth bounds the last column.
+const whyWidth = 80
 
+// topReport is the output of top.
 type topReport struct {
 	*survey
 	// Jobs have not ended. Finished counts the others.
@@ -50,8 +43,10 @@ type topJob struct {
 
 func newTop(kube *genericclioptions.ConfigFlags) *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "top", Short: "Show the cluster's load against its target, and the jobs",
-		Args: cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
+		Use:               "top",
+		Short:             "Show the cluster's load against its target, and the jobs",
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	format := outputFlag(cmd)
 	all := cmd.Flags().BoolP("all-namespaces", "A", false, "list the jobs of every namespace")
@@ -65,30 +60,14 @@ func newTop(kube *genericclioptions.ConfigFlags) *cobra.Command {
 		if *all {
 			namespace = metav1.NamespaceAll
 		}
-		ctx, out := cmd.Context(), cmd.OutOrStdout()
-		for first := true; ; first = false {
-			began := time.Now()
-			report, err := c.top(ctx, namespace)
-			switch {
-			case *watch && ctx.Err() != nil:
-				return nil
-			case err != nil && !first:
-				cmd.PrintErrln("Trying again:", inert(err.Error()))
-			case err != nil:
-				return err
-			case !*watch:
-				return show(out, format.value, report, report.draw)
-			default:
-				if err := report.showFrame(out, format.value); err != nil {
-					return err
-				}
-			}
-			select {
-			case <-ctx.Done():
-				return nil
-			case <-time.After(min(max(watchInterval, watchRest*time.Since(began)), time.Minute)):
-			}
+		if *watch {
+			return c.watchTop(cmd, namespace, format.value)
 		}
+		report, err := c.top(cmd.Context(), namespace)
+		if err != nil {
+			return err
+		}
+		return show(cmd.OutOrStdout(), format.value, report, report.draw)
 	}
 	return cmd
 }
@@ -97,23 +76,21 @@ func (c *connection) top(ctx context.Context, namespace string) (*topReport, err
 	report := &topReport{survey: c.survey(ctx), Jobs: []topJob{}, namespace: namespace}
 	jobs := report.jobs
 	if jobs == nil {
+		// The user may not list the whole cluster's jobs, but perhaps those of the namespace.
 		var err error
 		if jobs, err = c.listJobs(ctx, namespace); err != nil {
 			return nil, err
 		}
 	}
 	for i := range jobs {
-		switch job := &jobs[i]; {
-		case namespace != metav1.NamespaceAll && job.Namespace != namespace:
-		case job.Status.Phase.Finished():
+		job := &jobs[i]
+		if namespace != metav1.NamespaceAll && job.Namespace != namespace {
+			continue
+		}
+		if job.Status.Phase.Finished() {
 			report.Finished++
-		default:
-			row := topJob{job.Namespace, job.Name, phaseOf(job), job.Status.Trainers, job.Status.Progress, "", reasonOf(job), job}
-			row.Trainers.Min, row.Trainers.Max = sizeRange(job)
-			if planned := report.plan[job.UID]; planned != nil && planned.Grant.Message == row.Message {
-				row.Reason = planned.Grant.Reason
-			}
-			report.Jobs = append(report.Jobs, row)
+		} else {
+			report.Jobs = append(report.Jobs, newTopJob(job, report.plan[job.UID]))
 		}
 	}
 	slices.SortFunc(report.Jobs, func(a, b topJob) int {
@@ -122,63 +99,60 @@ func (c *connection) top(ctx context.Context, namespace string) (*topReport, err
 	return report, nil
 }
 
+// newTopJob makes a job's row. planned is its part of a fresh plan, or nil.
+func newTopJob(job *v1.TrainingJob, planned *autoscaler.JobView) topJob {
+	row := topJob{
+		Namespace: job.Namespace,
+		Name:      job.Name,
+		Phase:     phaseOf(job),
+		Trainers:  job.Status.Trainers,
+		Progress:  job.Status.Progress,
+		Message:   reasonOf(job),
+		job:       job,
+	}
+	row.Trainers.Min, row.Trainers.Max = sizeRange(job)
+	// The word only abbreviates the sentence. If the operator says anything else, such
+	// as that a pod keeps crashing, the word would hide that.
+	if planned != nil && planned.Grant.Message == row.Message {
+		row.Reason = planned.Grant.Reason
+	}
+	return row
+}
+
 func (r *topReport) draw(p *page) {
 	r.survey.draw(p)
 	p.row()
-	// The namespace is the first column, and is shown only if there are several.
-	skip, where := 0, "any namespace"
-	if r.namespace != metav1.NamespaceAll {
-		skip, where = 1, "namespace "+r.namespace
-	}
-	if len(r.Jobs) == 0 {
-		p.line("No job waits or runs in %s.", where)
-	} else {
-		p.row([]any{"NAMESPACE", "NAME", "PHASE", "TRAINERS", "MIN:MAX", "DONE", "SPEED", "LEFT", "AGE", "WHY"}[skip:]...)
-	}
-	for _, j := range r.Jobs {
-		trainers := fmt.Sprint(j.Trainers.Running)
-		if j.Trainers.Granted != j.Trainers.Running {
-			trainers += fmt.Sprint("→", j.Trainers.Granted)
-		}
-		cause, _, _ := strings.Cut(j.Message, "; ")
-		why := cmp.Or(j.Reason, shorten(cause, 80))
-		speed, left := pace(&j.job.Status)
-		p.row([]any{
-			j.Namespace, j.Name, j.Phase, trainers, fmt.Sprintf("%d:%d", j.Trainers.Min, j.Trainers.Max),
-			completion(j.Progress), speed, left, age(j.job.CreationTimestamp), why,
-		}[skip:]...)
+	switch {
+	case len(r.Jobs) > 0:
+		r.drawJobs(p)
+	case r.namespace == metav1.NamespaceAll:
+		p.line("No job waits or runs in any namespace.")
+	default:
+		p.line("No job waits or runs in namespace %s.", r.namespace)
 	}
 	if r.Finished > 0 {
 		p.line("Not shown: %s.", counted(r.Finished, "finished job"))
 	}
 }
 
-// showFrame redraws a terminal. Anything else gets one report after another.
-func (r *topReport) showFrame(out io.Writer, format string) error {
-	if file, ok := out.(*os.File); ok && format == "" {
-		if width, height, err := term.GetSize(int(file.Fd())); err == nil && width > 1 && height > 2 {
-			_, err := out.Write(screenful(render(r.draw), width, height))
-			return err
+func (r *topReport) drawJobs(p *page) {
+	// The namespace is a column only if there can be several.
+	row := func(namespace any, cells ...any) {
+		if r.namespace == metav1.NamespaceAll {
+			cells = slices.Insert(cells, 0, namespace)
 		}
+		p.row(cells...)
 	}
-	if err := show(out, format, r, r.draw); err != nil {
-		return err
+	row("NAMESPACE", "NAME", "PHASE", "TRAINERS", "MIN:MAX", "DONE", "SPEED", "LEFT", "AGE", "WHY")
+	for _, j := range r.Jobs {
+		trainers := fmt.Sprint(j.Trainers.Running)
+		if j.Trainers.Granted != j.Trainers.Running {
+			trainers += fmt.Sprint("→", j.Trainers.Granted)
+		}
+		sizes := fmt.Sprintf("%d:%d", j.Trainers.Min, j.Trainers.Max)
+		speed, left := pace(&j.job.Status)
+		firstClause, _, _ := strings.Cut(j.Message, "; ")
+		why := cmp.Or(j.Reason, shorten(firstClause, whyWidth))
+		row(j.Namespace, j.Name, j.Phase, trainers, sizes, completion(j.Progress), speed, left, age(j.job.CreationTimestamp), why)
 	}
-	_, err := io.WriteString(out, map[string]string{"": "\n", "yaml": "---\n"}[format])
-	return err
-}
-
-// screenful cuts text to a terminal's size, and draws it over the last frame
-// without clearing that first, which would flicker.
-func screenful(text []byte, width, height int) []byte {
-	const home, clearLine, clearBelow = "\x1b[H", "\x1b[K", "\x1b[J"
-	lines := slices.Collect(bytes.Lines(text))
-	if len(lines) >= height {
-		lines = append(lines[:height-2], fmt.Appendf(nil, "… and %d more lines", len(lines)-height+2))
-	}
-	frame := []byte(home)
-	for _, line := range lines {
-		frame = append(frame, shorten(string(bytes.TrimSuffix(line, []byte("\n"))), width-1)+clearLine+"\n"...)
-	}
-	return append(frame, clearBelow...)
 }

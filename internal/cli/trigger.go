@@ -29,23 +29,27 @@ func trigger(cmd *cobra.Command, kube *genericclioptions.ConfigFlags, name strin
 	if err != nil {
 		return err
 	}
-	ctx, scheduled := cmd.Context(), &v1.ScheduledTrainingJob{}
-	if err := c.jobs.Get(ctx, client.ObjectKey{Namespace: c.namespace, Name: name}, scheduled); err != nil {
+	ctx := cmd.Context()
+	schedule := &v1.ScheduledTrainingJob{}
+	if err := c.jobs.Get(ctx, client.ObjectKey{Namespace: c.namespace, Name: name}, schedule); err != nil {
 		return err
 	}
-	if _, err := cron.Check(scheduled); err != nil {
+	if _, err := cron.Check(schedule); err != nil {
 		return fmt.Errorf("schedule %s is invalid: %w", name, err)
 	}
-	if policy := scheduled.Spec.ConcurrencyPolicy; !force && (policy == v1.ConcurrencyForbid || policy == v1.ConcurrencyReplace) {
+	policy := schedule.Spec.ConcurrencyPolicy
+	oneAtATime := policy == v1.ConcurrencyForbid || policy == v1.ConcurrencyReplace
+	if oneAtATime && !force {
 		jobs := &v1.TrainingJobList{}
-		if err := c.jobs.List(ctx, jobs, client.InNamespace(c.namespace), client.MatchingLabels(cron.Labels(scheduled))); err != nil {
+		if err := c.jobs.List(ctx, jobs, client.InNamespace(c.namespace), client.MatchingLabels(cron.Labels(schedule))); err != nil {
 			return err
 		}
-		if active := cron.RunsOf(scheduled, jobs.Items).Active; len(active) > 0 {
-			return fmt.Errorf("the run %s has not ended, and concurrencyPolicy is %s; delete it, or give --force to start beside it", active[0].Name, policy)
+		if active := cron.RunsOf(schedule, jobs.Items).Active; len(active) > 0 {
+			return fmt.Errorf("the run %s has not ended, and concurrencyPolicy is %s; delete it, or give --force to start beside it",
+				active[0].Name, policy)
 		}
 	}
-	run := cron.ManualRun(scheduled)
+	run := cron.ManualRun(schedule)
 	if err := c.jobs.Create(ctx, run); err != nil {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/ballast/ballast/pkg/autoscaler"
 )
 
+// whyReport is the output of why.
 type whyReport struct {
 	Namespace string           `json:"namespace"`
 	Name      string           `json:"name"`
@@ -36,8 +37,13 @@ type forecast struct {
 	Message  string `json:"message"`
 }
 
+func newForecast(change string, planned *autoscaler.JobView) forecast {
+	return forecast{Change: change, Trainers: planned.Planned, Reason: planned.Grant.Reason, Message: planned.Grant.Message}
+}
+
 // change is something that a user or an admin could do for a job.
 type change struct {
+	// text completes "If ...".
 	text  string
 	apply func(*v1.TrainingJobSpec, *autoscaler.Settings)
 }
@@ -55,21 +61,30 @@ func newWhy(kube *genericclioptions.ConfigFlags) *cobra.Command {
 }
 
 func (c *connection) why(ctx context.Context, job *v1.TrainingJob) (*whyReport, error) {
-	r := &whyReport{Namespace: job.Namespace, Name: job.Name, Phase: phaseOf(job), Trainers: job.Status.Trainers, Message: reasonOf(job), job: job}
+	r := &whyReport{
+		Namespace: job.Namespace,
+		Name:      job.Name,
+		Phase:     phaseOf(job),
+		Trainers:  job.Status.Trainers,
+		Message:   reasonOf(job),
+		job:       job,
+	}
 	if records := job.Status.ScaleRecords.ScaleRecords; len(records) > 0 {
 		r.LastResize = &records[len(records)-1]
 	}
 	if job.Status.Phase.Finished() || job.Spec.ManagedElsewhere() {
 		return r, nil
 	}
-	if r.survey = c.survey(ctx); r.plan == nil {
+	r.survey = c.survey(ctx)
+	if r.plan == nil {
 		return r, nil
 	}
 	if planned := r.plan[job.UID]; planned != nil {
-		r.Plan = &forecast{"", planned.Planned, planned.Grant.Reason, planned.Grant.Message}
+		r.Plan = new(newForecast("", planned))
 	}
 	for _, change := range changesFor(job, r.Plan) {
-		edited, options := job.DeepCopy(), r.options
+		edited := job.DeepCopy()
+		options := r.options
 		change.apply(&edited.Spec, &options.Settings)
 		others := slices.DeleteFunc(slices.Clone(r.jobs), func(other v1.TrainingJob) bool { return other.UID == job.UID })
 		view, err := autoscaler.Inspect(ctx, c.core, append(others, *edited), options)
@@ -78,51 +93,81 @@ func (c *connection) why(ctx context.Context, job *v1.TrainingJob) (*whyReport, 
 		}
 		for _, planned := range view.Jobs {
 			if planned.UID == job.UID {
-				r.WhatIf = append(r.WhatIf, forecast{change.text, planned.Planned, planned.Grant.Reason, planned.Grant.Message})
+				r.WhatIf = append(r.WhatIf, newForecast(change.text, &planned))
 			}
 		}
 	}
 	return r, nil
 }
 
-// changesFor picks the few that could help, since each lists the cluster again.
+// changesFor picks only the few changes that could help a job, since the forecast of
+// each lists the cluster again. plan is the forecast without a change, or nil.
 func changesFor(job *v1.TrainingJob, plan *forecast) []change {
-	low, high := sizeRange(job)
 	spec := job.Spec.WithDefaults()
-	switch elastic := spec.FaultTolerant && spec.Framework.Type != v1.TypePS && spec.Framework.Type != v1.TypeLocal; {
-	case spec.Suspend:
-		return []change{{"it were resumed", func(s *v1.TrainingJobSpec, _ *autoscaler.Settings) { s.Suspend = false }}}
-	case plan == nil || !elastic:
+	if spec.Suspend {
+		return []change{specChange("it were resumed", func(s *v1.TrainingJobSpec) { s.Suspend = false })}
+	}
+	elastic := spec.FaultTolerant && spec.Framework.Type != v1.TypePS && spec.Framework.Type != v1.TypeLocal
+	if plan == nil || !elastic {
 		return nil
+	}
+
+	low, high := sizeRange(job)
+	switch {
 	case plan.Trainers == 0 && low > 1:
-		return []change{{"its min-instance were 1", func(s *v1.TrainingJobSpec, _ *autoscaler.Settings) {
-			s.Trainer.MinInstance, s.Trainer.MaxInstance = 1, high
-		}}}
+		return []change{specChange("its min-instance were 1", func(s *v1.TrainingJobSpec) {
+			s.Trainer.MinInstance = 1
+			s.Trainer.MaxInstance = high // It may have been left to default to the minimum.
+		})}
 	case plan.Trainers == 0:
 		return nil
 	case plan.Trainers == high:
-		more := min(2*high, v1.MaxTrainers)
-		return []change{{fmt.Sprintf("its max-instance were %d", more), func(s *v1.TrainingJobSpec, _ *autoscaler.Settings) { s.Trainer.MaxInstance = more }}}
+		doubled := min(2*high, v1.MaxTrainers)
+		text := fmt.Sprintf("its max-instance were %d", doubled)
+		return []change{specChange(text, func(s *v1.TrainingJobSpec) { s.Trainer.MaxInstance = doubled })}
 	}
-	more := spec.Sizes()[slices.IndexFunc(spec.Sizes(), func(size int32) bool { return size > min(plan.Trainers, high-1) })]
+
+	next := nextSize(spec.Sizes(), plan.Trainers)
 	return []change{
-		{"every target were 100%", func(_ *v1.TrainingJobSpec, s *autoscaler.Settings) { s.MaxLoad, s.Targets = 1, nil }},
-		{fmt.Sprintf("its min-instance were %d", more), func(s *v1.TrainingJobSpec, _ *autoscaler.Settings) { s.Trainer.MinInstance = more }},
+		{text: "every target were 100%", apply: func(_ *v1.TrainingJobSpec, settings *autoscaler.Settings) {
+			settings.MaxLoad = 1
+			settings.Targets = nil
+		}},
+		specChange(fmt.Sprintf("its min-instance were %d", next), func(s *v1.TrainingJobSpec) { s.Trainer.MinInstance = next }),
 	}
+}
+
+// specChange is a change that leaves the operator's settings alone.
+func specChange(text string, apply func(*v1.TrainingJobSpec)) change {
+	return change{text: text, apply: func(spec *v1.TrainingJobSpec, _ *autoscaler.Settings) { apply(spec) }}
+}
+
+// nextSize returns the first of some ascending sizes that is above one, or else the last.
+func nextSize(sizes []int32, current int32) int32 {
+	for _, size := range sizes {
+		if size > current {
+			return size
+		}
+	}
+	return sizes[len(sizes)-1]
 }
 
 func (r *whyReport) draw(p *page) {
 	if r.Phase.Finished() {
 		p.line("%s/%s has ended in phase %s.", r.Namespace, r.Name, r.Phase)
 	} else {
-		p.line("%s/%s is %s, and is granted %s. It accepts %s.", r.Namespace, r.Name, r.Phase, counted(r.Trainers.Granted, "trainer"), accepted(r.job))
+		p.line("%s/%s is %s, and is granted %s. It accepts %s.",
+			r.Namespace, r.Name, r.Phase, counted(r.Trainers.Granted, "trainer"), accepted(r.job))
 	}
 	p.prose("  ", r.Message)
 	if record := r.LastResize; record != nil {
-		p.heading(fmt.Sprintf("It was last resized %s ago, from %d to %d.", age(record.ScaleTimestamp), record.Trainers-record.Additional, record.Trainers))
+		from := record.Trainers - record.Additional
+		p.heading(fmt.Sprintf("It was last resized %s ago, from %d to %d.", age(record.ScaleTimestamp), from, record.Trainers))
 		p.prose("  ", record.Message)
 	}
-	if plan := r.Plan; plan != nil && (plan.Trainers != r.Trainers.Granted || plan.Message != r.Message) {
+	// The plan is left out only where it would repeat what stands above.
+	plan := r.Plan
+	if plan != nil && (plan.Trainers != r.Trainers.Granted || plan.Message != r.Message) {
 		p.heading(fmt.Sprintf("A fresh plan gives it %s.", counted(plan.Trainers, "trainer")))
 		p.prose("  ", plan.Message)
 	}
