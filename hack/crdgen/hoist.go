@@ -17,10 +17,11 @@ func hoistRules(root *schema) {
 	walk = func(parent *schema, path []string) {
 		name := path[len(path)-1]
 		field := parent.Properties[name]
-		place := at("self", path[1:])
+		place := specField("self", path[1:])
 		for _, rule := range field.XValidations {
 			rule.Rule = fmt.Sprintf("(%s) || %s", self.ReplaceAllString(rule.Rule, place.value), isInvalid)
 			if len(path) > 1 {
+				// Where it stood, the rule ran only if its field was present.
 				rule.Rule = "!" + place.present + " || " + rule.Rule
 			}
 			rule.FieldPath = "." + strings.Join(path, ".") + rule.FieldPath

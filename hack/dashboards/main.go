@@ -28,7 +28,8 @@ func write(path string, builder *dashboard.DashboardBuilder) error {
 	}
 	// Links to a panel need its id.
 	for i, item := range board.Panels {
-		if id := uint32(i + 1); item.Panel != nil {
+		id := uint32(i + 1)
+		if item.Panel != nil {
 			item.Panel.Id = &id
 		} else {
 			item.RowPanel.Id = id

@@ -21,12 +21,26 @@ const (
 	bytes   = "bytes"
 )
 
+// Sizes on Grafana's grid.
+const (
+	fullWidth  = 24
+	halfWidth  = fullWidth / 2
+	thirdWidth = fullWidth / 3
+	sixthWidth = fullWidth / 6
+
+	graphHeight  = 8
+	figureHeight = 4
+)
+
+// source is the data source that the viewer picks at the top of a dashboard.
 var source = common.DataSourceRef{Type: new("prometheus"), Uid: new("${datasource}")}
 
+// board returns a dashboard without panels, which links to the other.
 func board(uid, title, description string) *dashboard.DashboardBuilder {
 	return dashboard.NewDashboardBuilder(title).Uid(uid).Description(description).Tags([]string{"ballast"}).
 		Time("now-3h", "now").Refresh("30s").Tooltip(dashboard.DashboardCursorSyncCrosshair).
-		Link(dashboard.NewDashboardLinkBuilder("Ballast").Type(dashboard.DashboardLinkTypeDashboards).Tags([]string{"ballast"}).KeepTime(true)).
+		Link(dashboard.NewDashboardLinkBuilder("Ballast").Type(dashboard.DashboardLinkTypeDashboards).
+			Tags([]string{"ballast"}).KeepTime(true)).
 		WithVariable(dashboard.NewDatasourceVariableBuilder("datasource").Label("Data source").Type("prometheus"))
 }
 
@@ -40,14 +54,17 @@ func variable(name, title, series, label string) *dashboard.QueryVariableBuilder
 // line is a query and its name in the legend.
 type line struct{ legend, expr string }
 
+// graph plots lines over time.
 func graph(title, description, unit string, lines ...line) *timeseries.PanelBuilder {
 	var queries []cog.Builder[variants.Dataquery]
 	for i, l := range lines {
-		queries = append(queries, prometheus.NewDataqueryBuilder().RefId(string(rune('A'+i))).Expr(l.expr).LegendFormat(l.legend).Range())
+		refID := string(rune('A' + i)) // Grafana names a panel's queries A, B and so on.
+		queries = append(queries, prometheus.NewDataqueryBuilder().RefId(refID).Expr(l.expr).LegendFormat(l.legend).Range())
 	}
 	return timeseries.NewPanelBuilder().Title(title).Description(description).Unit(unit).Datasource(source).Targets(queries).
-		Span(12).Height(8).Min(0).LineWidth(2).ShowPoints(common.VisibilityModeNever).
-		Legend(common.NewVizLegendOptionsBuilder().ShowLegend(true).DisplayMode(common.LegendDisplayModeList).Placement(common.LegendPlacementBottom)).
+		Span(halfWidth).Height(graphHeight).Min(0).LineWidth(2).ShowPoints(common.VisibilityModeNever).
+		Legend(common.NewVizLegendOptionsBuilder().ShowLegend(true).
+			DisplayMode(common.LegendDisplayModeList).Placement(common.LegendPlacementBottom)).
 		Tooltip(common.NewVizTooltipOptionsBuilder().Mode(common.TooltipDisplayModeMulti).Sort(common.SortOrderDescending))
 }
 
@@ -62,23 +79,26 @@ func stacked(panel *timeseries.PanelBuilder) *timeseries.PanelBuilder {
 
 var dashed = []dashboard.DynamicConfigValue{{Id: "custom.lineStyle", Value: map[string]any{"fill": "dash", "dash": []int{8, 8}}}}
 
+// quantiles plots the median and the 95th percentile of a histogram of seconds.
 func quantiles(title, description, histogram, window string) *timeseries.PanelBuilder {
 	at := func(q string) string {
 		return fmt.Sprintf("histogram_quantile(%s, sum by (le) (rate(%s_bucket[%s])))", q, histogram, window)
 	}
-	return graph(title, description, seconds, line{"median", at("0.5")}, line{"95th percentile", at("0.95")}).Span(8)
+	return graph(title, description, seconds, line{"median", at("0.5")}, line{"95th percentile", at("0.95")}).Span(thirdWidth)
 }
 
+// figure shows the present value of one query.
 func figure(title, description, unit string, l line) *stat.PanelBuilder {
 	return stat.NewPanelBuilder().Title(title).Description(description).Unit(unit).Datasource(source).
 		WithTarget(prometheus.NewDataqueryBuilder().RefId("A").Expr(l.expr).LegendFormat(l.legend).Instant()).
-		Span(4).Height(4).GraphMode(common.BigValueGraphModeNone).ColorMode(common.BigValueColorModeNone).
+		Span(sixthWidth).Height(figureHeight).GraphMode(common.BigValueGraphModeNone).ColorMode(common.BigValueColorModeNone).
 		ReduceOptions(common.NewReduceDataOptionsBuilder().Calcs([]string{"lastNotNull"}))
 }
 
 // word shows the value of a label.
 func word(title, description, series, label string) *stat.PanelBuilder {
-	return figure(title, description, "none", line{"{{" + label + "}}", fmt.Sprintf("max by (%s) (%s)", label, series)}).TextMode(common.BigValueTextModeName)
+	query := line{"{{" + label + "}}", fmt.Sprintf("max by (%s) (%s)", label, series)}
+	return figure(title, description, "none", query).TextMode(common.BigValueTextModeName)
 }
 
 // jobTable lists jobs by a value, largest first, each with its grant's reason and
@@ -88,9 +108,10 @@ func jobTable(title, description, column, unit, expr string) *table.PanelBuilder
 	expr = fmt.Sprintf("max by (%[1]s, reason) (ballast_job_grant_info) * on (%[1]s) group_left max by (%[1]s) (%[2]s)", job, expr)
 	link := map[string]any{
 		"title": "Open the job",
-		"url":   "/d/" + jobUID + "?${datasource:queryparam}&var-namespace=${__data.fields.Namespace}&var-name=${__data.fields.Job}&${__url_time_range}",
+		"url": "/d/" + jobUID + "?${datasource:queryparam}" +
+			"&var-namespace=${__data.fields.Namespace}&var-name=${__data.fields.Job}&${__url_time_range}",
 	}
-	return table.NewPanelBuilder().Title(title).Description(description).Unit(unit).Datasource(source).Span(12).Height(8).
+	return table.NewPanelBuilder().Title(title).Description(description).Unit(unit).Datasource(source).Span(halfWidth).Height(graphHeight).
 		WithTarget(prometheus.NewDataqueryBuilder().RefId("A").Expr(expr).Instant().Format(prometheus.PromQueryFormatTable)).
 		WithTransformation(dashboard.DataTransformerConfig{Id: "organize", Options: map[string]any{
 			"excludeByName": map[string]bool{"Time": true},

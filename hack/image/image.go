@@ -19,19 +19,23 @@ import (
 	"golang.org/x/crypto/x509roots/fallback/bundle"
 )
 
+// nonRootUser is the user and group that distroless images call nonroot.
+const nonRootUser = "65532:65532"
+
 // build returns the image of one platform. It holds no times, so the same
 // binaries give the same digest.
 func build(platform v1.Platform, bin string) (v1.Image, error) {
 	files := map[string][]byte{"etc/ssl/certs/ca-certificates.crt": certificates()}
-	for name, source := range map[string]string{
+	for path, source := range map[string]string{
 		"usr/local/bin/ballast":       filepath.Join(bin, "ballast"),
 		"usr/local/bin/ballast-agent": filepath.Join(bin, "ballast-agent"),
 		"usr/share/zoneinfo.zip":      *zoneinfo,
 	} {
-		var err error
-		if files[name], err = os.ReadFile(source); err != nil {
+		content, err := os.ReadFile(source)
+		if err != nil {
 			return nil, err
 		}
+		files[path] = content
 	}
 	layer, err := newLayer(files)
 	if err != nil {
@@ -39,9 +43,11 @@ func build(platform v1.Platform, bin string) (v1.Image, error) {
 	}
 	base := mutate.ConfigMediaType(mutate.MediaType(empty.Image, types.OCIManifestSchema1), types.OCIConfigJSON)
 	base, err = mutate.ConfigFile(base, &v1.ConfigFile{
-		OS: platform.OS, Architecture: platform.Architecture, RootFS: v1.RootFS{Type: "layers"},
+		OS:           platform.OS,
+		Architecture: platform.Architecture,
+		RootFS:       v1.RootFS{Type: "layers"},
 		Config: v1.Config{
-			User:       "65532:65532",
+			User:       nonRootUser,
 			Env:        []string{"PATH=/usr/local/bin", "ZONEINFO=/usr/share/zoneinfo.zip"},
 			Entrypoint: []string{"ballast"},
 			Labels:     map[string]string{"org.opencontainers.image.version": *version, "org.opencontainers.image.licenses": "Apache-2.0"},
@@ -64,6 +70,7 @@ func certificates() (text []byte) {
 	return text
 }
 
+// newLayer packs files, by their paths. It adds their folders to the map.
 func newLayer(files map[string][]byte) (v1.Layer, error) {
 	for _, name := range slices.Collect(maps.Keys(files)) {
 		for dir := filepath.Dir(name); dir != "."; dir = filepath.Dir(dir) {

@@ -51,8 +51,8 @@ func run(platforms []string) error {
 	}
 	var index v1.ImageIndex = empty.Index
 	for _, text := range platforms {
-		arch, linux := strings.CutPrefix(text, "linux/")
-		if !linux {
+		arch, isLinux := strings.CutPrefix(text, "linux/")
+		if !isLinux {
 			return fmt.Errorf("platform %q: the image is for linux only", text)
 		}
 		platform := v1.Platform{OS: "linux", Architecture: arch}
@@ -62,7 +62,11 @@ func run(platforms []string) error {
 		}
 		index = mutate.AppendManifests(index, mutate.IndexAddendum{Add: image, Descriptor: v1.Descriptor{Platform: &platform}})
 	}
+	return writeArchive(*out, index, tag)
+}
 
+// writeArchive writes an index of images as a tar file with the OCI layout.
+func writeArchive(path string, index v1.ImageIndex, tag reference.Tagged) error {
 	dir, err := os.MkdirTemp("", "ballast-image-")
 	if err != nil {
 		return err
@@ -73,13 +77,14 @@ func run(platforms []string) error {
 		return err
 	}
 	// containerd imports an image under its full name, spelled as a kubelet spells it.
-	if err := store.AppendIndex(index, layout.WithAnnotations(map[string]string{
+	names := layout.WithAnnotations(map[string]string{
 		"org.opencontainers.image.ref.name": tag.Tag(),
 		"io.containerd.image.name":          tag.String(),
-	})); err != nil {
+	})
+	if err := store.AppendIndex(index, names); err != nil {
 		return err
 	}
-	file, err := os.Create(*out)
+	file, err := os.Create(path)
 	if err != nil {
 		return err
 	}

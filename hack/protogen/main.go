@@ -46,6 +46,7 @@ func main() {
 	}
 }
 
+// generate runs one plugin as protoc would, and writes the files that it returns into a folder.
 func generate(plugin string, request []byte, dir string) error {
 	cmd := exec.Command(plugin)
 	cmd.Stdin, cmd.Stderr = bytes.NewReader(request), os.Stderr
