@@ -11,8 +11,13 @@ import (
 const (
 	// assumedPause stands in, in seconds, until a resize has been measured.
 	assumedPause = 5
-	// Smaller relative changes in a speed, and in work left or the pause, are noise.
-	speedNoise, otherNoise = 0.1, 0.25
+	// speedNoise is the fraction by which a speed may change without that being news.
+	speedNoise = 0.1
+	// workAndPauseNoise is the same for the work left and for the pause.
+	workAndPauseNoise = 0.25
+	// leastWorkLeft is the fraction of its work that is taken to be left of a job which
+	// reports that it is done but still runs. It is not 0, which would mean unknown.
+	leastWorkLeft = 1e-6
 )
 
 // Report is what a job has said about itself so far.
@@ -30,43 +35,55 @@ type Report struct {
 type Belief struct {
 	samples  []speedup.Sample
 	estimate speedup.Estimate
-	// work is what is left to do, or 0 if unknown.
-	work, pause float64
+	// workLeft is in the job's own unit, and 0 if unknown.
+	workLeft float64
+	// pause is in seconds, and 0 until a resize has been measured.
+	pause float64
 }
 
-// Learn reports whether the belief has changed.
-func (b *Belief) Learn(r Report) bool {
-	next := Belief{pause: r.Pause}
-	next.samples = slices.DeleteFunc(slices.Clone(r.Samples), func(s speedup.Sample) bool { return !s.Valid() })
-	if len(next.samples) == 0 {
+// Learn takes in a report, unless it differs from the belief only by noise. It returns
+// whether the belief has changed.
+func (b *Belief) Learn(report Report) (changed bool) {
+	samples := slices.DeleteFunc(slices.Clone(report.Samples), func(s speedup.Sample) bool { return !s.Valid() })
+	if len(samples) == 0 {
 		return false
 	}
-	slices.SortFunc(next.samples, func(a, b speedup.Sample) int { return a.Trainers - b.Trainers })
-	if r.Total > 0 {
-		// A job that says it is done, and is not, still has something left.
-		next.work = max(r.Total-r.Done, r.Total*1e-6)
+	slices.SortFunc(samples, func(x, y speedup.Sample) int { return cmp.Compare(x.Trainers, y.Trainers) })
+	workLeft := 0.0
+	if report.Total > 0 {
+		workLeft = max(report.Total-report.Done, report.Total*leastWorkLeft)
 	}
-	sameSpeeds := slices.EqualFunc(b.samples, next.samples, func(x, y speedup.Sample) bool {
-		return x.Trainers == y.Trainers && near(x.Rate, y.Rate, speedNoise)
+
+	sameSpeeds := slices.EqualFunc(b.samples, samples, func(believed, reported speedup.Sample) bool {
+		return believed.Trainers == reported.Trainers && near(believed.Rate, reported.Rate, speedNoise)
 	})
-	if sameSpeeds && near(b.work, next.work, otherNoise) && near(b.pause, next.pause, otherNoise) {
+	sameWork := near(b.workLeft, workLeft, workAndPauseNoise)
+	samePause := near(b.pause, report.Pause, workAndPauseNoise)
+	if sameSpeeds && sameWork && samePause {
 		return false
 	}
-	if sameSpeeds {
-		next.samples, next.estimate = b.samples, b.estimate
-	} else {
-		next.estimate = speedup.Fit(next.samples)
+
+	if !sameSpeeds {
+		b.samples = samples
+		b.estimate = speedup.Fit(samples)
 	}
-	*b = next
+	b.workLeft = workLeft
+	b.pause = report.Pause
 	return true
 }
 
-func near(old, now, tolerance float64) bool { return math.Abs(now-old) <= tolerance*old }
+func near(believed, reported, tolerance float64) bool {
+	return math.Abs(reported-believed) <= tolerance*believed
+}
 
 // Describe sets a job's Curve, Left, Pause and Untimed.
-func (b *Belief) Describe(j *Job) {
-	j.Curve, j.Left, j.Pause, j.Untimed = b.estimate.Curve, 0, 0, b.pause == 0
+func (b *Belief) Describe(job *Job) {
+	job.Curve = b.estimate.Curve
+	job.Untimed = b.pause == 0
+	job.Left = 0
+	job.Pause = 0
 	if b.estimate.UnitRate > 0 {
-		j.Left, j.Pause = b.work/b.estimate.UnitRate, cmp.Or(b.pause, assumedPause)
+		job.Left = b.workLeft / b.estimate.UnitRate
+		job.Pause = cmp.Or(b.pause, assumedPause)
 	}
 }

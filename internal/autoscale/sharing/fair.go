@@ -11,5 +11,6 @@ func (Fair) Name() string { return "fair" }
 
 // Bidder implements Policy.
 func (Fair) Bidder(jobs []Job) Bidder {
-	return byWorth(jobs, slices.Repeat([]float64{1}, len(jobs)))
+	equalWeights := slices.Repeat([]float64{1}, len(jobs))
+	return bidByValue(jobs, equalWeights)
 }

@@ -15,6 +15,7 @@ func (Fulfilment) Bidder(jobs []Job) Bidder {
 		if to > limit {
 			return Bid{}
 		}
-		return Bid{To: to, Gain: 1 - float64(size-j.Min)/float64(j.Max-j.Min)}
+		fulfilment := float64(size-j.Min) / float64(j.Max-j.Min)
+		return Bid{To: to, Gain: 1 - fulfilment}
 	}
 }

@@ -1,77 +1,40 @@
-// Package sharing decides which job deserves the next trainers. It knows nothing
-// of nodes: the planner starts every job at its minimum, takes bids in order of
-// gain, and grants those that fit. Room that a job holds now is up for bids like
-// any other, which is how one job shrinks for another to grow.
+// Package sharing holds the policies that decide which job of a namespace gets the next
+// trainers. A policy knows nothing of nodes. The planner sets every job to its minimum,
+// asks the policy to what size each should grow next and what that gains, and grants the
+// greatest gain that fits, again and again. The room that jobs hold today is shared out
+// with the rest, which is how one job shrinks for another to grow.
+//
+// A new policy is a file here with a type that implements Policy, and an entry in All.
+// Fulfilment is the shortest example. Fair shows how to give jobs weights and leave the
+// speed curves and the cost of resizing to bidByValue.
 package sharing
 
 import (
 	"fmt"
-	"slices"
 	"strings"
-
-	"github.com/ballast/ballast/internal/autoscale/speedup"
 )
-
-// Job is what a policy may know about a job.
-type Job struct {
-	Min, Max int
-	// Sizes lists the accepted sizes in rising order, from Min to Max. Empty
-	// means all of them.
-	Sizes []int
-	// Current is the present grant, or 0 for a job that has not started.
-	Current int
-	// Curve is nil for a job that reports nothing.
-	Curve speedup.Curve
-	// Left is the seconds that one trainer would need to finish, or 0 if unknown.
-	Left float64
-	// Pause is the seconds of training that a resize costs.
-	Pause float64
-	// Untimed says that Pause is a guess, since no resize has been measured.
-	Untimed bool
-	// Cost is one trainer's share of the cluster in its scarcest resource. The
-	// planner fills it in.
-	Cost float64
-}
-
-// Next returns the least accepted size above size, which is past Max if there
-// is none.
-func (j *Job) Next(size int) int {
-	if len(j.Sizes) == 0 {
-		return size + 1
-	}
-	if i, _ := slices.BinarySearch(j.Sizes, size+1); i < len(j.Sizes) {
-		return j.Sizes[i]
-	}
-	return j.Max + 1
-}
-
-// Floor returns the greatest accepted size up to size, and at least Min.
-func (j *Job) Floor(size int) int {
-	if i, _ := slices.BinarySearch(j.Sizes, size+1); i > 0 {
-		size = j.Sizes[i-1]
-	}
-	return max(min(size, j.Max), j.Min)
-}
-
-// Bid asks to take a job to an accepted size. The zero Bid asks for nothing.
-type Bid struct {
-	To int
-	// Gain orders bids, highest first. Among equals, a bid for trainers that
-	// the job already has wins, and then the older job.
-	Gain float64
-}
-
-// Bidder returns the best bid of jobs[job], which has won size trainers so far,
-// for a size of at most limit. If a bid does not fit, it is asked again with a
-// lower limit. The same arguments must give the same bid.
-type Bidder func(job, size, limit int) Bid
 
 // Policy ranks the uses of spare room.
 type Policy interface {
+	// Name is what users call the policy in flags and settings.
 	Name() string
 	// Bidder is called for each group of competing jobs: the started elastic
 	// jobs of one namespace and priority, oldest first. It must not change them.
 	Bidder(jobs []Job) Bidder
+}
+
+// Bidder returns the best next step for jobs[job], which has been given size trainers so
+// far, to a size of at most limit. If that step does not fit, the planner asks again with
+// a lower limit. The same arguments must give the same answer.
+type Bidder func(job, size, limit int) Bid
+
+// Bid proposes to grow a job by one step. The zero Bid proposes nothing.
+type Bid struct {
+	// To is one of the job's accepted sizes.
+	To int
+	// Gain orders bids, highest first. Among equals, a bid for trainers that
+	// the job already has wins, and then the older job.
+	Gain float64
 }
 
 // All returns the policies, the default first.

@@ -12,7 +12,7 @@ import (
 	"github.com/ballast/ballast/internal/autoscale/speedup"
 )
 
-var byWorth = []sharing.Policy{sharing.Throughput{}, sharing.Fair{}}
+var byValue = []sharing.Policy{sharing.Throughput{}, sharing.Fair{}}
 
 // share returns the sizes that the planner gives to jobs on so many GPUs.
 func share(p sharing.Policy, gpus int, jobs ...sharing.Job) []int {
@@ -73,14 +73,14 @@ func TestRoomGoesWhereItIsWorthMost(t *testing.T) {
 		"nor if only its peer has been timed": {8, []sharing.Job{{Current: 2, Curve: linear, Left: 20, Untimed: true}, {Current: 2, Max: 2, Pause: 30}}, []int{2, 2}},
 		"to thousands of trainers":            {5000, []sharing.Job{{Current: 100, Curve: linear, Pause: 30}}, []int{5000}},
 	} {
-		for _, p := range byWorth {
+		for _, p := range byValue {
 			assert.Equal(t, c.want, share(p, c.gpus, c.jobs...), "%s: %s", p.Name(), name)
 		}
 	}
 }
 
 func TestJobsThatReportNothingGetAFairShare(t *testing.T) {
-	for _, p := range byWorth {
+	for _, p := range byValue {
 		assert.Equal(t, []int{16, 16, 16, 16}, share(p, 64, make([]sharing.Job, 4)...), p.Name())
 		for others := 1; others <= 7; others++ {
 			jobs := make([]sharing.Job, 1+others)
@@ -95,7 +95,7 @@ func TestJobsThatReportNothingGetAFairShare(t *testing.T) {
 
 func TestAFalseReportCannotStarveOthers(t *testing.T) {
 	const gpus = 64
-	for _, p := range byWorth {
+	for _, p := range byValue {
 		for honest := 1; honest <= 4; honest++ {
 			for wanted := 2; wanted <= gpus-honest; wanted++ {
 				cliff := append(slices.Repeat(speedup.Table{1e-9}, wanted-1), 1e12)

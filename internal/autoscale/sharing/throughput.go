@@ -1,6 +1,9 @@
 package sharing
 
-import "sort"
+import (
+	"slices"
+	"sort"
+)
 
 // Throughput is Fair with more weight on jobs that are near their end, which
 // lowers the mean time to completion.
@@ -9,27 +12,36 @@ type Throughput struct{}
 // Name implements Policy.
 func (Throughput) Name() string { return "throughput" }
 
-// Bidder implements Policy. A job's weight is its rank: 1 plus the number of jobs
-// with more work left. As a rank, it bounds what a false report can gain.
+// Bidder implements Policy.
 func (Throughput) Bidder(jobs []Job) Bidder {
-	var left []float64
+	return bidByValue(jobs, rankByWorkLeft(jobs))
+}
+
+// rankByWorkLeft gives each job 1 plus the number of jobs that have more work left. The
+// weight is a rank, and not the work itself, so that a false report can gain only so much.
+//
+// Jobs whose work is unknown get the middle rank. Every other job counts half of them as
+// having more work left than itself.
+func rankByWorkLeft(jobs []Job) []float64 {
+	// Work is measured in seconds of the whole cluster, so that large and small trainers compare.
+	workLeft := func(j *Job) float64 { return j.Left * j.Cost }
+	var known []float64
 	for i := range jobs {
 		if jobs[i].Left > 0 {
-			left = append(left, jobs[i].Left*jobs[i].Cost)
+			known = append(known, workLeft(&jobs[i]))
 		}
 	}
-	sort.Float64s(left)
-	// Jobs that report nothing rank in the middle, and the others spread around
-	// them as if half of them were ahead and half behind.
-	silent := float64(len(jobs) - len(left))
-	ranks := make([]float64, len(jobs))
+	slices.Sort(known)
+	unknown := len(jobs) - len(known)
+
+	middle := 1 + float64(len(jobs)-1)/2
+	ranks := slices.Repeat([]float64{middle}, len(jobs))
 	for i := range jobs {
-		ranks[i] = 1 + float64(len(jobs)-1)/2
 		if jobs[i].Left > 0 {
-			own := jobs[i].Left * jobs[i].Cost
-			longer := len(left) - sort.Search(len(left), func(k int) bool { return left[k] > own })
-			ranks[i] = 1 + float64(longer) + silent/2
+			own := workLeft(&jobs[i])
+			firstLonger := sort.Search(len(known), func(k int) bool { return known[k] > own })
+			ranks[i] = 1 + float64(len(known)-firstLonger) + float64(unknown)/2
 		}
 	}
-	return byWorth(jobs, ranks)
+	return ranks
 }

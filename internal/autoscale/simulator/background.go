@@ -8,107 +8,118 @@ import (
 	"github.com/ballast/ballast/internal/autoscale/simulator/trace"
 )
 
+// pod is a pod of the background load.
 type pod struct {
 	trace.Pod
+	// node is Unplaced, and started is never, until the pod is bound.
 	node    int
 	started float64
 }
 
-// background plays the pods that belong to no job.
+func (p *pod) bound() bool { return p.node != planner.Unplaced }
+
+// background replays the pods that belong to no job.
 type background struct {
 	cluster *cluster
-	// pods are in order of creation, and the first created of them have been.
-	pods    []*pod
-	created int
-	// leaving are the pods yet to be deleted, in that order.
-	leaving []*pod
-	waiting []*pod
-	// gpus is how many the pods hold.
-	gpus int64
+	// toCreate and toDelete are the pods that have yet to be, each in that order.
+	toCreate, toDelete []*pod
+	// created are all that have been created, and waiting those that exist and have no node.
+	created, waiting []*pod
+	// requestedGPUs is how many GPUs the bound pods hold.
+	requestedGPUs int64
 }
 
-func newBackground(pods []trace.Pod, c *cluster) *background {
-	b := &background{cluster: c}
-	for _, p := range pods {
-		if p.Created = max(p.Created, 0); p.Deleted > p.Created {
-			b.pods = append(b.pods, &pod{Pod: p, node: planner.Unplaced, started: never})
+func newBackground(specs []trace.Pod, c *cluster) *background {
+	var pods []*pod
+	for _, spec := range specs {
+		spec.Created = max(spec.Created, 0)
+		if spec.Deleted > spec.Created {
+			pods = append(pods, &pod{Pod: spec, node: planner.Unplaced, started: never})
 		}
 	}
-	slices.SortStableFunc(b.pods, func(p, q *pod) int { return cmp.Compare(p.Created, q.Created) })
-	b.leaving = slices.SortedStableFunc(slices.Values(b.pods), func(p, q *pod) int { return cmp.Compare(p.Deleted, q.Deleted) })
-	return b
+	slices.SortStableFunc(pods, func(p, q *pod) int { return cmp.Compare(p.Created, q.Created) })
+	byDeletion := slices.SortedStableFunc(slices.Values(pods), func(p, q *pod) int { return cmp.Compare(p.Deleted, q.Deleted) })
+	return &background{cluster: c, toCreate: pods, toDelete: byDeletion}
 }
 
-func (b *background) next() float64 {
+func (b *background) nextEvent() float64 {
 	next := never
-	if b.created < len(b.pods) {
-		next = b.pods[b.created].Created
+	if len(b.toCreate) > 0 {
+		next = b.toCreate[0].Created
 	}
-	if len(b.leaving) > 0 {
-		next = min(next, b.leaving[0].Deleted)
+	if len(b.toDelete) > 0 {
+		next = min(next, b.toDelete[0].Deleted)
 	}
 	return next
 }
 
-// advance deletes and creates the pods that are due, and says if any were. The
-// pods that wait then take what room is free, as the scheduler acts before the
-// autoscaler can.
-func (b *background) advance(now float64) bool {
-	changed := b.next() <= now
-	for ; len(b.leaving) > 0 && b.leaving[0].Deleted <= now; b.leaving = b.leaving[1:] {
-		if p := b.leaving[0]; p.node != planner.Unplaced {
-			b.book(p, -1)
+// advance deletes and creates the pods whose time has come, and returns whether there were
+// any. The pods that wait then take what room is free, because the scheduler acts before
+// the autoscaler can.
+func (b *background) advance(now float64) (changed bool) {
+	changed = b.nextEvent() <= now
+	for len(b.toDelete) > 0 && b.toDelete[0].Deleted <= now {
+		p := b.toDelete[0]
+		b.toDelete = b.toDelete[1:]
+		if p.bound() {
+			b.cluster.removePod(p.node, p.Requests)
+			b.requestedGPUs -= p.Requests[trace.GPU]
 		}
 	}
-	for ; b.created < len(b.pods) && b.pods[b.created].Created <= now; b.created++ {
-		b.waiting = append(b.waiting, b.pods[b.created])
+	for len(b.toCreate) > 0 && b.toCreate[0].Created <= now {
+		p := b.toCreate[0]
+		b.toCreate = b.toCreate[1:]
+		b.created = append(b.created, p)
+		b.waiting = append(b.waiting, p)
 	}
-	b.waiting = slices.DeleteFunc(b.waiting, func(p *pod) bool {
-		node, start := b.cluster.findRoom(p.Requests, now)
-		return p.Deleted <= now || b.bind(p, node, start)
-	})
+
+	b.waiting = slices.DeleteFunc(b.waiting, func(p *pod) bool { return p.Deleted <= now })
+	for _, p := range b.waiting {
+		if node, start := b.cluster.schedule(p.Requests, now); node != planner.Unplaced {
+			b.bind(p, node, start)
+		}
+	}
+	b.waiting = slices.DeleteFunc(b.waiting, (*pod).bound)
 	return changed
 }
 
-// hold gives waiting pods the room that the planner made, from start on.
-func (b *background) hold(waiters []planner.PendingPod, start float64) {
-	for i, w := range waiters {
-		b.bind(b.waiting[i], w.Node, start)
+// bindAsPlanned gives the waiting pods, which are an outcome's pending pods in the same
+// order, the room that the planner made for them.
+func (b *background) bindAsPlanned(planned []planner.PendingPod, start float64) {
+	for i, p := range b.waiting {
+		if node := planned[i].Node; node != planner.Unplaced {
+			b.bind(p, node, start)
+		}
 	}
-	b.waiting = slices.DeleteFunc(b.waiting, func(p *pod) bool { return p.node != planner.Unplaced })
+	b.waiting = slices.DeleteFunc(b.waiting, (*pod).bound)
 }
 
-func (b *background) bind(p *pod, node int, start float64) bool {
-	if node == planner.Unplaced {
-		return false
-	}
-	p.node, p.started = node, start
-	b.book(p, 1)
-	return true
+func (b *background) bind(p *pod, node int, start float64) {
+	p.node = node
+	p.started = start
+	b.cluster.addPod(node, p.Requests)
+	b.requestedGPUs += p.Requests[trace.GPU]
 }
 
-func (b *background) book(p *pod, times int64) {
-	b.cluster.book(p.node, p.Requests, times)
-	b.gpus += times * p.Requests[trace.GPU]
-}
-
-// waits returns, for each pod created before end, how long it had waited by then.
-func (b *background) waits(end float64) (waits []float64, unplaced int) {
-	for _, p := range b.pods[:b.created] {
-		waits = append(waits, min(p.started, p.Deleted, end)-p.Created)
+// waits returns how long each pod created so far had waited by the end, and how many of
+// them did not get to run.
+func (b *background) waits(end float64) (seconds []float64, unplaced int) {
+	for _, p := range b.created {
+		seconds = append(seconds, min(p.started, p.Deleted, end)-p.Created)
 		if p.started >= p.Deleted {
 			unplaced++
 		}
 	}
-	return waits, unplaced
+	return seconds, unplaced
 }
 
-// waitsAlone is waits for the same pods on a cluster with no jobs.
-func waitsAlone(scenario *Scenario, end float64) []float64 {
-	b := newBackground(scenario.Pods, newCluster(scenario.Nodes, scenario.Trainer, 1))
-	for b.next() <= end {
-		b.advance(b.next())
+// waitsWithoutJobs is waits for the same pods on a cluster with no jobs.
+func waitsWithoutJobs(scenario *Scenario, end float64) []float64 {
+	const anyTarget = 1 // It bounds only trainers.
+	b := newBackground(scenario.Pods, newCluster(scenario.Nodes, scenario.Trainer, anyTarget))
+	for b.nextEvent() <= end {
+		b.advance(b.nextEvent())
 	}
-	waits, _ := b.waits(end)
-	return waits
+	seconds, _ := b.waits(end)
+	return seconds
 }

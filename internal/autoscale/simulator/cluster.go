@@ -7,130 +7,163 @@ import (
 	"github.com/ballast/ballast/internal/autoscale/simulator/trace"
 )
 
-// trainerShape is the index of the one shape that all trainers share.
-const trainerShape = 0
-
-// cluster is the part of a snapshot that describes nodes.
+// cluster is the simulated nodes, and what is requested of them.
 type cluster struct {
-	planner.Snapshot
+	resources []planner.Resource
+	nodes     []planner.Node
+	// vacating holds, by node, the room that counts as free but that trainers have yet to leave.
+	vacating []vacatingRoom
+
+	// pools and shapes grow as shapeOf meets new kinds of pod.
+	pools  [][]int
+	shapes map[trace.Resources]planner.Shape
+
+	// trainer is what each trainer requests.
 	trainer trace.Resources
-	shapeOf map[trace.Resources]int
-	leaving []leaving
-	// mostTrainers is how many trainers the nodes hold when empty.
-	mostTrainers int
-	// gpus counts all GPUs, and requested those in use.
-	gpus, requested int64
+	// maxTrainers is how many trainers the nodes hold when empty.
+	maxTrainers         int
+	gpus, requestedGPUs int64
+}
+
+// vacatingRoom is room on a node that no background pod can use until a time.
+type vacatingRoom struct {
+	amounts trace.Resources
+	until   float64
 }
 
 func newCluster(nodes []trace.Resources, trainer trace.Resources, target float64) *cluster {
-	c := &cluster{trainer: trainer, shapeOf: map[trace.Resources]int{}, leaving: make([]leaving, len(nodes))}
-	c.Resources = []planner.Resource{
-		trace.GPU:    {Name: "gpu", Target: target, Whole: true},
-		trace.CPU:    {Name: "cpu", Target: target},
-		trace.Memory: {Name: "memory", Target: target},
+	c := &cluster{
+		resources: []planner.Resource{
+			trace.GPU:    {Name: "gpu", Target: target, Whole: true},
+			trace.CPU:    {Name: "cpu", Target: target},
+			trace.Memory: {Name: "memory", Target: target},
+		},
+		vacating: make([]vacatingRoom, len(nodes)),
+		shapes:   map[trace.Resources]planner.Shape{},
+		trainer:  trainer,
 	}
-	for _, has := range nodes {
-		c.Nodes = append(c.Nodes, planner.Node{Allocatable: has[:], Requested: make([]int64, len(has))})
-		c.gpus += has[trace.GPU]
-		most := has[trace.GPU]
-		for resource, value := range trainer {
-			if value > 0 {
-				most = min(most, has[resource]/value)
-			}
-		}
-		c.mostTrainers += int(most)
+	for _, allocatable := range nodes {
+		c.nodes = append(c.nodes, planner.Node{Allocatable: allocatable[:], Requested: make([]int64, len(allocatable))})
+		c.gpus += allocatable[trace.GPU]
+		c.maxTrainers += trainersThatFit(allocatable, trainer)
 	}
-	c.shape(trainer)
 	return c
 }
 
-// shape returns the index of the shape with those requests.
-func (c *cluster) shape(requests trace.Resources) int {
-	if i, ok := c.shapeOf[requests]; ok {
-		return i
+func trainersThatFit(allocatable, trainer trace.Resources) int {
+	count := allocatable[trace.GPU]
+	for resource, request := range trainer {
+		if request > 0 {
+			count = min(count, allocatable[resource]/request)
+		}
 	}
-	var s planner.Shape
+	return int(count)
+}
+
+// shapeOf returns the shape of a pod with those requests. Its pool is the nodes that are
+// large enough for it.
+func (c *cluster) shapeOf(requests trace.Resources) planner.Shape {
+	if shape, ok := c.shapes[requests]; ok {
+		return shape
+	}
+	var shape planner.Shape
 	for resource, value := range requests {
 		if value > 0 {
-			s.Requests = append(s.Requests, planner.Amount{Of: resource, Value: value})
+			shape.Requests = append(shape.Requests, planner.Amount{Of: resource, Value: value})
 		}
 	}
 	var pool []int
-	for n := range c.Nodes {
-		if !slices.ContainsFunc(s.Requests, func(a planner.Amount) bool { return a.Value > c.Nodes[n].Allocatable[a.Of] }) {
-			pool = append(pool, n)
+	for i, node := range c.nodes {
+		tooSmall := slices.ContainsFunc(shape.Requests, func(a planner.Amount) bool { return a.Value > node.Allocatable[a.Of] })
+		if !tooSmall {
+			pool = append(pool, i)
 		}
 	}
-	if s.Pool = slices.IndexFunc(c.Pools, func(p []int) bool { return slices.Equal(p, pool) }); s.Pool < 0 {
-		s.Pool, c.Pools = len(c.Pools), append(c.Pools, pool)
+	shape.Pool = slices.IndexFunc(c.pools, func(other []int) bool { return slices.Equal(other, pool) })
+	if shape.Pool < 0 {
+		shape.Pool = len(c.pools)
+		c.pools = append(c.pools, pool)
 	}
-	c.shapeOf[requests], c.Shapes = len(c.Shapes), append(c.Shapes, s)
-	return len(c.Shapes) - 1
+	c.shapes[requests] = shape
+	return shape
 }
 
-// findRoom stands in for the scheduler. It takes the first of the nodes where a
-// pod can start soonest.
-func (c *cluster) findRoom(requests trace.Resources, now float64) (node int, start float64) {
-	node, start = planner.Unplaced, never
-	for n := 0; n < len(c.Nodes) && start > now; n++ {
-		at := now
-		for resource, value := range requests {
-			free := c.Nodes[n].Allocatable[resource] - c.Nodes[n].Requested[resource]
-			if value > free {
-				at = never
-			} else if value > max(free-c.leaving[n].room[resource], 0) {
-				at = max(at, c.leaving[n].until)
+// schedule stands in for the scheduler. It returns the first of the nodes where a pod can
+// start soonest, or Unplaced.
+func (c *cluster) schedule(requests trace.Resources, now float64) (bestNode int, soonest float64) {
+	bestNode, soonest = planner.Unplaced, never
+	for node := range c.nodes {
+		start := c.startOn(node, requests, now)
+		if start == now {
+			return node, now
+		}
+		if start < soonest {
+			bestNode, soonest = node, start
+		}
+	}
+	return bestNode, soonest
+}
+
+// startOn returns when a pod could start on a node, or never if it does not fit.
+func (c *cluster) startOn(node int, requests trace.Resources, now float64) float64 {
+	start := now
+	for resource, request := range requests {
+		free := c.nodes[node].Allocatable[resource] - c.nodes[node].Requested[resource]
+		if request > free {
+			return never
+		}
+		vacant := max(free-c.vacating[node].amounts[resource], 0)
+		if request > vacant {
+			start = max(start, c.vacating[node].until)
+		}
+	}
+	return start
+}
+
+func (c *cluster) requestedByNode() []trace.Resources {
+	requested := make([]trace.Resources, len(c.nodes))
+	for node := range c.nodes {
+		requested[node] = trace.Resources(c.nodes[node].Requested)
+	}
+	return requested
+}
+
+// delayFreedRoom keeps from background pods, until a time, the room that has been freed
+// since requestedByNode returned before.
+func (c *cluster) delayFreedRoom(before []trace.Resources, now, until float64) {
+	for node := range c.nodes {
+		vacating := &c.vacating[node]
+		if vacating.until <= now {
+			vacating.amounts = trace.Resources{}
+		}
+		for resource, requested := range c.nodes[node].Requested {
+			if freed := before[node][resource] - requested; freed > 0 {
+				vacating.amounts[resource] += freed
+				vacating.until = until
 			}
 		}
-		if at < start {
-			node, start = n, at
-		}
-	}
-	return node, start
-}
-
-// leaving is the part of a node's free room that trainers have yet to vacate.
-type leaving struct {
-	room  trace.Resources
-	until float64
-}
-
-// vacating makes changes, and keeps the room that they free from other pods
-// until a time.
-func (c *cluster) vacating(now, until float64, change func()) {
-	before := make([]trace.Resources, len(c.Nodes))
-	for n := range c.Nodes {
-		before[n] = trace.Resources(c.Nodes[n].Requested)
-	}
-	change()
-	for n := range c.Nodes {
-		l := &c.leaving[n]
-		if l.until <= now {
-			l.room = trace.Resources{}
-		}
-		for resource, requested := range c.Nodes[n].Requested {
-			if freed := before[n][resource] - requested; freed > 0 {
-				l.room[resource] += freed
-				l.until = until
-			}
-		}
 	}
 }
 
-// book adds a pod to a node so many times: -1 takes it off.
-func (c *cluster) book(node int, requests trace.Resources, times int64) {
-	for resource, value := range requests {
-		c.Nodes[node].Requested[resource] += times * value
+func (c *cluster) addPod(node int, requests trace.Resources) {
+	for resource, request := range requests {
+		c.nodes[node].Requested[resource] += request
 	}
-	c.requested += times * requests[trace.GPU]
+	c.requestedGPUs += requests[trace.GPU]
 }
 
-// move replaces one set of trainers by another.
-func (c *cluster) move(from, to []planner.Trainer) {
-	for _, t := range from {
-		c.book(t.Node, c.trainer, -1)
+func (c *cluster) removePod(node int, requests trace.Resources) {
+	for resource, request := range requests {
+		c.nodes[node].Requested[resource] -= request
 	}
-	for _, t := range to {
-		c.book(t.Node, c.trainer, 1)
+	c.requestedGPUs -= requests[trace.GPU]
+}
+
+func (c *cluster) replaceTrainers(old, replacements []planner.Trainer) {
+	for _, trainer := range old {
+		c.removePod(trainer.Node, c.trainer)
+	}
+	for _, trainer := range replacements {
+		c.addPod(trainer.Node, c.trainer)
 	}
 }

@@ -13,80 +13,96 @@ import (
 // autoscaler: the time to measure it, and to be asked.
 const measureSeconds = 10
 
-// reportStep is the share of its remaining work between a job's later reports.
-// Agents report more often, but nothing is learned from less.
+// reportStep is the share of its remaining time between a job's later reports. Real
+// agents report more often, but a smaller step would change no belief.
 const reportStep = 0.02
 
-// job holds the truth about a job apart from what it has reported.
+// job holds both the truth about a job and what the autoscaler has learned of it.
 type job struct {
 	trace.Job
 	trainers []planner.Trainer
 	sizes    []SizeStep
-	// done is the work done by resumes, the end of the latest pause.
-	done, resumes float64
-	// end and reports are when, at the present size, the job will finish and will
-	// next report.
-	end, reports float64
+	// pauseEnd is when the job trains again after its latest start or resize.
+	pauseEnd float64
+	// doneAtPause is the work that it had done before that pause.
+	doneAtPause float64
+	// end and nextReport are when it will finish and report, if it keeps its size.
+	end, nextReport float64
 
-	// truth is set if the planner is to know the job without learning it.
-	truth    speedup.Table
-	reported sharing.Report
-	belief   sharing.Belief
+	// trueCurve is set if the planner is to know the job without learning it.
+	trueCurve speedup.Table
+	reported  sharing.Report
+	belief    sharing.Belief
 }
 
 func newJob(spec trace.Job, settings Settings) *job {
-	j := &job{Job: spec, end: never, reports: never, reported: sharing.Report{Total: spec.Work}}
+	j := &job{Job: spec, end: never, nextReport: never, reported: sharing.Report{Total: spec.Work}}
 	if settings.Policy == nil {
-		j.Min, j.Max = j.Requested, j.Requested
+		j.Min = j.Requested
+		j.Max = j.Requested
 	}
 	if settings.TrueCurves {
 		for _, speed := range j.Speeds[:min(j.Max, len(j.Speeds))] {
-			j.truth = append(j.truth, speed/j.Speeds[0])
+			j.trueCurve = append(j.trueCurve, speed/j.Speeds[0])
 		}
 	}
 	return j
 }
 
-func (j *job) doneBy(now float64) float64 {
-	if len(j.trainers) == 0 || now <= j.resumes {
-		return j.done
+func (j *job) waiting() bool { return len(j.trainers) == 0 }
+
+func (j *job) workDone(now float64) float64 {
+	if j.waiting() || now <= j.pauseEnd {
+		return j.doneAtPause
 	}
-	return min(j.done+(now-j.resumes)*j.Speeds.At(len(j.trainers)), j.Work)
+	return min(j.doneAtPause+(now-j.pauseEnd)*j.Speeds.At(len(j.trainers)), j.Work)
 }
 
-// resize starts the pause again if the job is in one.
-func (j *job) resize(now, cost float64, to []planner.Trainer) {
-	if j.done = j.doneBy(now); j.done > 0 {
-		// Like the job's speed, this is passed on only with its next report.
-		j.reported.Pause = cost
+// resize gives the job other trainers, and starts a pause, even if it is in one already.
+func (j *job) resize(now, pause float64, trainers []planner.Trainer) {
+	j.doneAtPause = j.workDone(now)
+	if j.doneAtPause > 0 {
+		// Like the job's speed, this reaches its belief only with the next report.
+		j.reported.Pause = pause
 	}
-	j.trainers, j.resumes = to, now+cost
-	j.end = j.resumes + (j.Work-j.done)/j.Speeds.At(len(to))
-	if j.truth == nil && j.Min < j.Max {
-		j.reports = j.resumes + measureSeconds
+	j.trainers = slices.Clone(trainers)
+	for i := range j.trainers {
+		// No simulated trainer gets stuck: all of a job's trainers pause and train together.
+		j.trainers[i].Trains = true
 	}
-	j.sizes = append(j.sizes, SizeStep{now, len(to)})
+	j.pauseEnd = now + pause
+	j.end = j.pauseEnd + (j.Work-j.doneAtPause)/j.Speeds.At(len(trainers))
+	if j.trueCurve == nil && j.Min < j.Max {
+		j.nextReport = j.pauseEnd + measureSeconds
+	}
+	j.sizes = append(j.sizes, SizeStep{Time: now, Trainers: len(trainers)})
 }
 
-// report passes on the work done and the present speed, and says if that was news.
-func (j *job) report(now float64) bool {
-	r, size := &j.reported, len(j.trainers)
-	if !slices.ContainsFunc(r.Samples, func(s speedup.Sample) bool { return s.Trainers == size }) {
-		r.Samples = append(r.Samples, speedup.Sample{Trainers: size, Rate: j.Speeds.At(size)})
-		r.Samples = r.Samples[max(len(r.Samples)-speedup.MaxSamples, 0):]
+// report passes on the work done and the present speed, and returns whether that changed
+// the belief about the job.
+func (j *job) report(now float64) (news bool) {
+	size := len(j.trainers)
+	measured := slices.ContainsFunc(j.reported.Samples, func(s speedup.Sample) bool { return s.Trainers == size })
+	if !measured {
+		if len(j.reported.Samples) == speedup.MaxSamples {
+			j.reported.Samples = j.reported.Samples[1:]
+		}
+		j.reported.Samples = append(j.reported.Samples, speedup.Sample{Trainers: size, Rate: j.Speeds.At(size)})
 	}
-	r.Done = j.doneBy(now)
-	j.reports = now + max(measureSeconds, reportStep*(j.end-now))
-	return j.belief.Learn(*r)
+	j.reported.Done = j.workDone(now)
+	j.nextReport = now + max(measureSeconds, reportStep*(j.end-now))
+	return j.belief.Learn(j.reported)
 }
 
-// known is what the planner gets to see.
-func (j *job) known(now, cost float64) sharing.Job {
-	k := sharing.Job{Min: j.Min, Max: j.Max, Current: len(j.trainers)}
-	if j.truth == nil {
-		j.belief.Describe(&k)
-	} else {
-		k.Curve, k.Left, k.Pause = j.truth, (j.Work-j.doneBy(now))/j.Speeds[0], cost
+// describe returns what the planner gets to see of the job.
+func (j *job) describe(now, pause float64) sharing.Job {
+	seen := sharing.Job{Min: j.Min, Max: j.Max, Current: len(j.trainers)}
+	if j.trueCurve == nil {
+		j.belief.Describe(&seen)
+		return seen
 	}
-	return k
+	seen.Curve = j.trueCurve
+	seen.Left = (j.Work - j.workDone(now)) / j.Speeds[0]
+	seen.Pause = pause
+	return seen
 }

@@ -57,21 +57,32 @@ type LoadStep struct {
 	Time, All, Background float64
 }
 
+// recordLoad adds a step to the history of the load, if that has changed.
 func (s *simulation) recordLoad() {
 	gpus := float64(s.cluster.gpus)
-	step := LoadStep{s.now, float64(s.cluster.requested) / gpus, float64(s.background.gpus) / gpus}
-	if n := len(s.load); n == 0 || s.load[n-1].All != step.All || s.load[n-1].Background != step.Background {
-		s.load = append(s.load, step)
+	step := LoadStep{
+		Time:       s.now,
+		All:        float64(s.cluster.requestedGPUs) / gpus,
+		Background: float64(s.background.requestedGPUs) / gpus,
 	}
+	if len(s.load) > 0 {
+		last := s.load[len(s.load)-1]
+		if last.All == step.All && last.Background == step.Background {
+			return
+		}
+	}
+	s.load = append(s.load, step)
 }
 
 // MeanLoadBetween averages the load over a span of time. The Time of its answer
 // is from.
 func (r *Result) MeanLoadBetween(from, to float64) LoadStep {
 	mean := LoadStep{Time: from}
-	first := sort.Search(len(r.Load), func(i int) bool { return r.Load[i].Time > from })
-	for i := max(first-1, 0); i < len(r.Load) && r.Load[i].Time < to; i++ {
-		step, until := r.Load[i], to
+	// The step in force at from is the one before the first that begins later.
+	firstLater := sort.Search(len(r.Load), func(i int) bool { return r.Load[i].Time > from })
+	for i := max(firstLater-1, 0); i < len(r.Load) && r.Load[i].Time < to; i++ {
+		step := r.Load[i]
+		until := to
 		if i+1 < len(r.Load) {
 			until = min(to, r.Load[i+1].Time)
 		}
@@ -99,18 +110,21 @@ func (s *simulation) result() *Result {
 	}
 	resizes := 0
 	for _, j := range s.jobs {
-		r.History = append(r.History, JobHistory{j.Name, j.Submit, j.end, j.sizes})
+		r.History = append(r.History, JobHistory{Name: j.Name, Submit: j.Submit, End: j.end, Sizes: j.sizes})
 		resizes += len(j.sizes) - 1
 	}
 	r.ResizesPerJob = float64(resizes) / float64(r.Jobs)
 	r.MeanCompletionSeconds, r.P99CompletionSeconds = meanAndP99(r.Completions())
 	r.MakespanSeconds = s.now - s.jobs[0].Submit
 	r.MeanLoad = r.MeanLoadBetween(s.jobs[0].Submit, s.now).All
-	if waits, unplaced := s.background.waits(s.now); len(waits) > 0 {
-		r.Pods, r.PodsUnplaced = len(waits), unplaced
+
+	waits, unplaced := s.background.waits(s.now)
+	if len(waits) > 0 {
+		r.Pods = len(waits)
+		r.PodsUnplaced = unplaced
 		r.MeanPodWaitSeconds, r.P99PodWaitSeconds = meanAndP99(waits)
-		alone, _ := meanAndP99(waitsAlone(s.Scenario, s.now))
-		r.AddedPodWaitSeconds = r.MeanPodWaitSeconds - alone
+		meanWithoutJobs, _ := meanAndP99(waitsWithoutJobs(s.Scenario, s.now))
+		r.AddedPodWaitSeconds = r.MeanPodWaitSeconds - meanWithoutJobs
 	}
 	return r
 }

@@ -42,44 +42,37 @@ type Settings struct {
 // Static names the absence of a policy.
 const Static = "static"
 
+// never is the time of an event that is not going to happen.
 var never = math.Inf(1)
 
 // simulation is the state of one run.
 type simulation struct {
 	*Scenario
 	Settings
-	now     float64
-	cluster *cluster
-	// jobs are in order of arrival. Of the first arrived, active are unfinished.
-	jobs, active []*job
-	arrived      int
-	background   *background
-	// due is the time of the next plan.
-	due  float64
-	load []LoadStep
+	now        float64
+	cluster    *cluster
+	background *background
+	// jobs are all jobs, in order of arrival.
+	jobs []*job
+	// upcoming are those that have yet to arrive, and active those that wait or run.
+	upcoming, active []*job
+	// nextPlan is the time at which the planner runs next.
+	nextPlan float64
+	load     []LoadStep
 }
 
 // Run simulates until the last job ends. It calls finished, if set, as each does.
 func Run(ctx context.Context, scenario *Scenario, settings Settings, finished func()) (*Result, error) {
-	if len(scenario.Jobs) == 0 {
-		return nil, errors.New("the workload has no jobs")
+	s, err := newSimulation(scenario, settings)
+	if err != nil {
+		return nil, err
 	}
-	s := &simulation{Scenario: scenario, Settings: settings, due: never}
-	s.cluster = newCluster(scenario.Nodes, scenario.Trainer, settings.MaxLoad)
-	s.background = newBackground(scenario.Pods, s.cluster)
-	for _, spec := range scenario.Jobs {
-		j := newJob(spec, settings)
-		if most := s.cluster.mostTrainers; j.Min > most {
-			return nil, fmt.Errorf("job %q can never start: the nodes have room for %d of its %d trainers", j.Name, most, j.Min)
-		}
-		s.jobs = append(s.jobs, j)
-	}
-	slices.SortStableFunc(s.jobs, func(a, b *job) int { return cmp.Compare(a.Submit, b.Submit) })
-	for s.arrived < len(s.jobs) || len(s.active) > 0 {
+	for len(s.upcoming) > 0 || len(s.active) > 0 {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		if s.now = s.next(); s.now == never {
+		s.now = s.nextEvent()
+		if s.now == never {
 			return nil, fmt.Errorf("job %q never finds room", s.active[0].Name)
 		}
 		s.step(finished)
@@ -87,42 +80,91 @@ func Run(ctx context.Context, scenario *Scenario, settings Settings, finished fu
 	return s.result(), nil
 }
 
-func (s *simulation) next() float64 {
-	next := min(s.due, s.background.next())
-	if s.arrived < len(s.jobs) {
-		next = min(next, s.jobs[s.arrived].Submit)
+func newSimulation(scenario *Scenario, settings Settings) (*simulation, error) {
+	if len(scenario.Jobs) == 0 {
+		return nil, errors.New("the workload has no jobs")
+	}
+	s := &simulation{Scenario: scenario, Settings: settings, nextPlan: never}
+	s.cluster = newCluster(scenario.Nodes, scenario.Trainer, settings.MaxLoad)
+	s.background = newBackground(scenario.Pods, s.cluster)
+	for _, spec := range scenario.Jobs {
+		j := newJob(spec, settings)
+		if j.Min > s.cluster.maxTrainers {
+			return nil, fmt.Errorf("job %q can never start: the nodes have room for %d of its %d trainers",
+				j.Name, s.cluster.maxTrainers, j.Min)
+		}
+		s.jobs = append(s.jobs, j)
+	}
+	slices.SortStableFunc(s.jobs, func(a, b *job) int { return cmp.Compare(a.Submit, b.Submit) })
+	s.upcoming = s.jobs
+	return s, nil
+}
+
+func (s *simulation) nextEvent() float64 {
+	next := min(s.nextPlan, s.background.nextEvent())
+	if len(s.upcoming) > 0 {
+		next = min(next, s.upcoming[0].Submit)
 	}
 	for _, j := range s.active {
-		next = min(next, j.end, j.reports)
+		next = min(next, j.end, j.nextReport)
 	}
 	return next
 }
 
-// step handles all that happens now, and then plans once.
+// step handles all that happens now, and then plans at most once.
 func (s *simulation) step(finished func()) {
-	changed := false
-	s.active = slices.DeleteFunc(s.active, func(j *job) bool {
-		if j.end > s.now {
-			changed = j.reports <= s.now && j.report(s.now) || changed
-			return false
-		}
-		s.cluster.move(j.trainers, nil)
-		if changed = true; finished != nil {
-			finished()
-		}
-		return true
-	})
-	for ; s.arrived < len(s.jobs) && s.jobs[s.arrived].Submit <= s.now; s.arrived++ {
-		s.active, changed = append(s.active, s.jobs[s.arrived]), true
-	}
-	if s.background.advance(s.now) || changed {
-		if s.due = s.now; s.Period > 0 {
-			s.due = math.Ceil(s.now/s.Period) * s.Period
+	ended := s.endJobs(finished)
+	learned := s.takeReports()
+	arrived := s.submitJobs()
+	podsChanged := s.background.advance(s.now)
+	if ended || learned || arrived || podsChanged {
+		s.nextPlan = s.now
+		if s.Period > 0 {
+			s.nextPlan = math.Ceil(s.now/s.Period) * s.Period
 		}
 	}
-	if s.due <= s.now {
-		s.due = never
+	if s.nextPlan <= s.now {
+		s.nextPlan = never
 		s.plan()
 	}
 	s.recordLoad()
+}
+
+// endJobs removes the jobs that have done their work.
+func (s *simulation) endJobs(finished func()) (ended bool) {
+	done := func(j *job) bool { return j.end <= s.now }
+	for _, j := range s.active {
+		if !done(j) {
+			continue
+		}
+		ended = true
+		s.cluster.replaceTrainers(j.trainers, nil)
+		if finished != nil {
+			finished()
+		}
+	}
+	s.active = slices.DeleteFunc(s.active, done)
+	return ended
+}
+
+// takeReports has each job report whose time it is.
+func (s *simulation) takeReports() (learned bool) {
+	for _, j := range s.active {
+		if j.nextReport > s.now {
+			continue
+		}
+		if news := j.report(s.now); news {
+			learned = true
+		}
+	}
+	return learned
+}
+
+func (s *simulation) submitJobs() (arrived bool) {
+	for len(s.upcoming) > 0 && s.upcoming[0].Submit <= s.now {
+		s.active = append(s.active, s.upcoming[0])
+		s.upcoming = s.upcoming[1:]
+		arrived = true
+	}
+	return arrived
 }

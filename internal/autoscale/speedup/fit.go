@@ -27,94 +27,122 @@ type Estimate struct {
 	UnitRate float64
 }
 
-// How far a job may be from the prior, as variances of the logarithm of its speed.
+// The model works on the logarithm of a job's speed. That may differ from the prior's in
+// four independent ways, and these are their variances.
 const (
-	// level is wide, since the unit of work is the job's own.
-	level = 100
-	// bend scales the prior's whole loss to overheads.
-	bend = 0.3 * 0.3
-	// wander grows with the logarithm of the size. It lets the curve have steps
-	// and flat stretches, as real ones do where a job spills onto another node.
-	wander = 0.25 * 0.25
-	// jitter is that of one measurement.
-	jitter = 0.03 * 0.03
+	// levelVariance is that of a factor on all speeds. It is wide, since the unit of work
+	// is the job's own.
+	levelVariance = 100
+	// overheadVariance is that of a factor on what the prior loses to serial work.
+	overheadVariance = 0.3 * 0.3
+	// driftVariance is that of a random walk along the logarithm of the size. It lets the
+	// curve have steps and flat stretches, as real ones do where a job spills onto
+	// another node.
+	driftVariance = 0.25 * 0.25
+	// measurementVariance is that of the error in one sample.
+	measurementVariance = 0.03 * 0.03
 )
 
-// point is a size in the coordinates in which the departures above are linear.
-type point struct{ logSize, logLoss float64 }
-
-func pointAt(trainers int) point {
-	return point{math.Log(float64(trainers)), math.Log(float64(trainers) / Prior.At(trainers))}
+// point is a size, in the terms that the model uses.
+type point struct {
+	logSize float64
+	// logOverhead is the logarithm of how many times slower the prior is than a linear speed-up.
+	logOverhead float64
 }
 
+func pointAt(trainers int) point {
+	size := float64(trainers)
+	return point{logSize: math.Log(size), logOverhead: math.Log(size / Prior.At(trainers))}
+}
+
+// covariance is how much a job's differences from the prior at two sizes go together.
 func (p point) covariance(q point) float64 {
-	return level + bend*p.logLoss*q.logLoss + wander*min(p.logSize, q.logSize)
+	return levelVariance + overheadVariance*p.logOverhead*q.logOverhead + driftVariance*min(p.logSize, q.logSize)
 }
 
 // Fit estimates a job's curve from at most one sample for each size, by Gaussian
 // process regression around the prior. So the curve passes close to each sample,
 // and has the prior's shape where there is none.
 func Fit(samples []Sample) Estimate {
-	f := &fitted{}
-	var excess []float64
-	for _, s := range samples {
-		if s.Valid() {
-			f.points = append(f.points, pointAt(s.Trainers))
-			excess = append(excess, math.Log(s.Rate)-math.Log(Prior.At(s.Trainers)))
+	var points []point
+	var logRatios []float64
+	for _, sample := range samples {
+		if sample.Valid() {
+			points = append(points, pointAt(sample.Trainers))
+			logRatios = append(logRatios, math.Log(sample.Rate)-math.Log(Prior.At(sample.Trainers)))
 		}
 	}
-	n := len(excess)
-	if n == 0 {
+	if len(points) == 0 {
 		return Estimate{Curve: Prior}
 	}
-	first := excess[0]
+
+	// Taking the first sample as the origin makes the fit the same in any unit of work.
+	origin := logRatios[0]
+	for i := range logRatios {
+		logRatios[i] -= origin
+	}
+	weights, ok := regress(points, logRatios)
+	if !ok {
+		return Estimate{Curve: Prior}
+	}
+
+	curve := &fittedCurve{points: points, weights: weights}
+	curve.logRatioAtOne = curve.logRatio(1)
+	for i := range curve.cached {
+		curve.cached[i] = curve.compute(i + 1)
+	}
+	return Estimate{Curve: curve, UnitRate: math.Exp(origin + curve.logRatioAtOne)}
+}
+
+// regress returns the weight of each point in the model's prediction of the values.
+func regress(points []point, values []float64) (weights []float64, ok bool) {
+	n := len(points)
 	covariance := mat.NewSymDense(n, nil)
-	for i, p := range f.points {
-		excess[i] -= first
-		for k, q := range f.points[:i] {
+	for i, p := range points {
+		for k, q := range points[:i] {
 			covariance.SetSym(i, k, p.covariance(q))
 		}
-		covariance.SetSym(i, i, p.covariance(p)+jitter)
+		covariance.SetSym(i, i, p.covariance(p)+measurementVariance)
 	}
-	f.weights = make([]float64, n)
 	var factors mat.Cholesky
-	if !factors.Factorize(covariance) || factors.SolveVecTo(mat.NewVecDense(n, f.weights), mat.NewVecDense(n, excess)) != nil {
-		return Estimate{Curve: Prior}
+	if ok := factors.Factorize(covariance); !ok {
+		return nil, false
 	}
-	f.atOne = f.excess(1)
-	for i := range f.table {
-		f.table[i] = f.workOut(i + 1)
-	}
-	return Estimate{Curve: f, UnitRate: math.Exp(first + f.atOne)}
+	weights = make([]float64, n)
+	err := factors.SolveVecTo(mat.NewVecDense(n, weights), mat.NewVecDense(n, values))
+	return weights, err == nil
 }
 
-// tabled is how many sizes are worked out once, since each plan asks for them.
-const tabled = 64
+// cachedSizes is how many of the smallest sizes are computed in advance, since every
+// plan asks for them many times.
+const cachedSizes = 64
 
-type fitted struct {
-	points  []point
-	weights []float64
-	atOne   float64
-	table   [tabled]float64
-}
-
-// excess is the logarithm of the job's speed over the prior's, less a constant.
-func (f *fitted) excess(trainers int) (sum float64) {
-	at := pointAt(trainers)
-	for i, p := range f.points {
-		sum += f.weights[i] * p.covariance(at)
-	}
-	return sum
+// fittedCurve is the prior, bent to pass near a job's samples.
+type fittedCurve struct {
+	points        []point
+	weights       []float64
+	logRatioAtOne float64
+	cached        [cachedSizes]float64
 }
 
 // At implements Curve.
-func (f *fitted) At(trainers int) float64 {
-	if trainers <= tabled {
-		return f.table[trainers-1]
+func (c *fittedCurve) At(trainers int) float64 {
+	if trainers <= cachedSizes {
+		return c.cached[trainers-1]
 	}
-	return f.workOut(trainers)
+	return c.compute(trainers)
 }
 
-func (f *fitted) workOut(trainers int) float64 {
-	return Prior.At(trainers) * math.Exp(f.excess(trainers)-f.atOne)
+func (c *fittedCurve) compute(trainers int) float64 {
+	return Prior.At(trainers) * math.Exp(c.logRatio(trainers)-c.logRatioAtOne)
+}
+
+// logRatio predicts the logarithm of the job's speed over the prior's, less a constant.
+func (c *fittedCurve) logRatio(trainers int) float64 {
+	at := pointAt(trainers)
+	sum := 0.0
+	for i, p := range c.points {
+		sum += c.weights[i] * p.covariance(at)
+	}
+	return sum
 }

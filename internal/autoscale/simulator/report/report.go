@@ -23,7 +23,14 @@ var source string
 
 var page = template.Must(template.New("report").Funcs(template.FuncMap{"svg": svg}).Parse(source))
 
-const pageWidth, legendWidth = 780, 120
+// Lengths in a figure, in points.
+const (
+	figureWidth      = 780
+	figureMargin     = 4
+	legendWidth      = 120
+	legendLineHeight = 14
+	legendPadding    = 2
+)
 
 // figure is a plot and the height to draw it at.
 type figure struct {
@@ -31,32 +38,37 @@ type figure struct {
 	height vg.Length
 }
 
+// run is the part of the page about one simulation.
 type run struct {
 	Name           string
 	Load, Trainers figure
 }
 
+// pageData is what the template shows.
+type pageData struct {
+	Title    string
+	Scenario *simulator.Scenario
+	GPUs     int64
+	// Header and Rows are the table of figures.
+	Header      []string
+	Rows        [][]string
+	Completions figure
+	Runs        []run
+	// Shown is how many jobs each plot of trainers has.
+	Shown int
+}
+
 // Write writes one HTML page that needs no other file. The results are runs of
 // the scenario, and title names its workload.
 func Write(w io.Writer, title string, scenario *simulator.Scenario, results []*simulator.Result) error {
-	data := struct {
-		Title       string
-		Scenario    *simulator.Scenario
-		GPUs        int64
-		Header      []string
-		Rows        [][]string
-		Completions figure
-		Runs        []run
-		Shown       int
-	}{Title: title, Scenario: scenario, Completions: completions(results)}
+	scales := newScales(results)
+	data := pageData{Title: title, Scenario: scenario, Completions: plotCompletions(results), Shown: len(scales.jobs)}
 	for _, node := range scenario.Nodes {
 		data.GPUs += node[trace.GPU]
 	}
 	data.Header, data.Rows = Table(results)
-	scales := newScales(results)
-	data.Shown = len(scales.jobs)
 	for _, r := range results {
-		data.Runs = append(data.Runs, run{runName(r), load(r, scales), trainers(r, scales)})
+		data.Runs = append(data.Runs, run{Name: runName(r), Load: plotLoad(r, scales), Trainers: plotTrainers(r, scales)})
 	}
 	return page.Execute(w, data)
 }
@@ -65,12 +77,17 @@ func runName(r *simulator.Result) string { return fmt.Sprintf("%s at %v", r.Poli
 
 // svg returns a figure as the source of an image, in which nothing can run.
 func svg(f figure) (template.URL, error) {
-	canvas := vgsvg.New(pageWidth, f.height)
-	// The legend goes beside the plot, where it hides nothing.
-	legend, whole := f.plot.Legend, draw.Crop(draw.New(canvas), 4, -4, 4, -4)
-	legend.Top, legend.Padding, f.plot.Legend = true, 2, plot.NewLegend()
+	canvas := vgsvg.New(figureWidth, f.height)
+	whole := draw.Crop(draw.New(canvas), figureMargin, -figureMargin, figureMargin, -figureMargin)
+
+	// The legend is taken out of the plot and drawn beside it, where it hides nothing.
+	legend := f.plot.Legend
+	f.plot.Legend = plot.NewLegend()
+	legend.Top = true
+	legend.Padding = legendPadding
 	legend.Draw(whole)
 	f.plot.Draw(draw.Crop(whole, 0, -legendWidth, 0, 0))
+
 	var image bytes.Buffer
 	_, err := canvas.WriteTo(&image)
 	return template.URL("data:image/svg+xml;base64," + base64.StdEncoding.EncodeToString(image.Bytes())), err

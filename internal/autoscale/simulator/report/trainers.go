@@ -3,7 +3,6 @@ package report
 import (
 	"fmt"
 	"image/color"
-	"math"
 	"math/bits"
 	"strings"
 	"unicode"
@@ -16,53 +15,78 @@ import (
 	"github.com/ballast/ballast/internal/autoscale/simulator"
 )
 
+// Lengths, in points.
 const (
-	rowHeight = 10
-	maxLabel  = 28
+	rowHeight     = 10
+	axisHeight    = 50
+	labelFontSize = 8
+	// minBarWidth keeps the shortest jobs visible.
+	minBarWidth = 0.5
 )
 
-var waiting = colours[3]
+// barShare is how much of its row's height a bar fills.
+const barShare = 0.8
 
-// bars draws a row for each job, shaded by its size at each time.
-type bars struct {
-	scales
-	history []simulator.JobHistory
-}
+// maxLabel is the most characters of a job's name that are shown.
+const maxLabel = 28
 
-func trainers(r *simulator.Result, s scales) figure {
-	b, p := bars{s, r.History}, s.overTime("")
-	p.Add(b)
+var (
+	waitingColour  = pink
+	smallestColour = color.RGBA{R: 200, G: 225, B: 245, A: 255}
+	largestColour  = color.RGBA{R: 4, G: 40, B: 110, A: 255}
+)
+
+// plotTrainers shows a row for each job, shaded by its size at each time. Row n is centred
+// on -n, so that the first job is at the top.
+func plotTrainers(r *simulator.Result, s scales) figure {
+	rows := bars{scales: s, history: r.History}
+	p := s.newPlotOverTime("")
+	p.Add(rows)
+
 	var names plot.ConstantTicks
 	for row, i := range s.jobs {
 		names = append(names, plot.Tick{Value: -float64(row), Label: label(r.History[i].Name)})
 	}
 	p.Y.Min, p.Y.Max = 0.5-float64(len(s.jobs)), 0.5
-	p.Y.Tick.Marker, p.Y.Tick.Length, p.Y.Tick.Label.Font.Size = names, 0, 8
-	p.Legend.Add("waiting", &plotter.Polygon{Color: waiting})
-	p.Legend.Add("1 trainer", &plotter.Polygon{Color: b.shade(1)})
-	for size := 2; size <= s.largest; size *= 2 {
-		p.Legend.Add(fmt.Sprintf("%d to %d", size, 2*size-1), &plotter.Polygon{Color: b.shade(size)})
+	p.Y.Tick.Marker = names
+	p.Y.Tick.Length = 0
+	p.Y.Tick.Label.Font.Size = labelFontSize
+
+	p.Legend.Add("waiting", &plotter.Polygon{Color: waitingColour})
+	p.Legend.Add("1 trainer", &plotter.Polygon{Color: rows.shade(1)})
+	legendLines := 2
+	for size := 2; size <= s.largestSize; size *= 2 {
+		p.Legend.Add(fmt.Sprintf("%d to %d", size, 2*size-1), &plotter.Polygon{Color: rows.shade(size)})
+		legendLines++
 	}
-	return figure{plot: p, height: vg.Length(max(rowHeight*len(s.jobs)+50, 14*(bits.Len(uint(s.largest))+2)))}
+	// One more line leaves room for the margins.
+	legendHeight := legendLineHeight * (legendLines + 1)
+	return figure{plot: p, height: vg.Length(max(rowHeight*len(s.jobs)+axisHeight, legendHeight))}
+}
+
+// bars draws the rows of plotTrainers.
+type bars struct {
+	scales
+	history []simulator.JobHistory
 }
 
 // Plot implements plot.Plotter.
-func (b bars) Plot(c draw.Canvas, p *plot.Plot) {
-	x, y := p.Transforms(&c)
+func (b bars) Plot(canvas draw.Canvas, p *plot.Plot) {
+	x, y := p.Transforms(&canvas)
 	for row, i := range b.jobs {
-		j := b.history[i]
-		top, bottom := y(0.4-float64(row)), y(-0.4-float64(row))
+		job := b.history[i]
+		top, bottom := y(barShare/2-float64(row)), y(-barShare/2-float64(row))
 		// Each size is painted to the job's end, and the next over it, which leaves no seams.
 		paint := func(from float64, shade color.Color) {
 			left := x(b.at(from))
-			right := max(x(b.at(j.End)), left+0.5)
-			c.FillPolygon(shade, []vg.Point{{X: left, Y: top}, {X: right, Y: top}, {X: right, Y: bottom}, {X: left, Y: bottom}})
+			right := max(x(b.at(job.End)), left+minBarWidth)
+			canvas.FillPolygon(shade, []vg.Point{{X: left, Y: top}, {X: right, Y: top}, {X: right, Y: bottom}, {X: left, Y: bottom}})
 		}
-		if j.Sizes[0].Time > j.Submit {
-			paint(j.Submit, waiting)
+		if job.Sizes[0].Time > job.Submit {
+			paint(job.Submit, waitingColour)
 		}
-		for k, size := range j.Sizes {
-			if k == 0 || b.shade(size.Trainers) != b.shade(j.Sizes[k-1].Trainers) {
+		for k, size := range job.Sizes {
+			if k == 0 || b.shade(size.Trainers) != b.shade(job.Sizes[k-1].Trainers) {
 				paint(size.Time, b.shade(size.Trainers))
 			}
 		}
@@ -71,12 +95,18 @@ func (b bars) Plot(c draw.Canvas, p *plot.Plot) {
 
 // shade darkens with each doubling of the size.
 func (b bars) shade(size int) color.RGBA {
-	depth := float64(bits.Len(uint(size))-1) / math.Max(float64(bits.Len(uint(b.largest))-1), 1)
-	mix := func(light, dark float64) uint8 { return uint8(light + depth*(dark-light)) }
-	return color.RGBA{mix(200, 4), mix(225, 40), mix(245, 110), 255}
+	doublings := func(n int) int { return bits.Len(uint(n)) - 1 }
+	depth := float64(doublings(size)) / float64(max(doublings(b.largestSize), 1))
+	mix := func(light, dark uint8) uint8 { return uint8(float64(light) + depth*(float64(dark)-float64(light))) }
+	return color.RGBA{
+		R: mix(smallestColour.R, largestColour.R),
+		G: mix(smallestColour.G, largestColour.G),
+		B: mix(smallestColour.B, largestColour.B),
+		A: 255,
+	}
 }
 
-// label shortens a name, and keeps out of it what XML cannot hold.
+// label cuts the middle out of a long name, and blanks the characters that XML cannot hold.
 func label(name string) string {
 	if runes := []rune(name); len(runes) > maxLabel {
 		name = string(runes[:maxLabel/2]) + "…" + string(runes[len(runes)-maxLabel/2+1:])

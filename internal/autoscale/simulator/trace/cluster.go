@@ -25,10 +25,21 @@ type Pod struct {
 	Created, Deleted float64
 }
 
+var nodeTable = table{
+	required: []string{"cpu_milli", "memory_mib", "gpu"},
+	optional: []string{"sn"}, // The node's name.
+	maxRows:  MaxNodes,
+}
+
+var podTable = table{
+	required: []string{"cpu_milli", "memory_mib", "num_gpu", "creation_time", "deletion_time"},
+	maxRows:  MaxPods,
+}
+
 // ReadNodes returns what each node has.
 func ReadNodes(in io.Reader) ([]Resources, error) {
 	var nodes []Resources
-	err := table{required: []string{"cpu_milli", "memory_mib", "gpu"}, optional: []string{"sn"}, maxRows: MaxNodes}.read(in, func(r *row) {
+	err := nodeTable.read(in, func(r *row) {
 		if strings.EqualFold(r.cell("sn"), "total") {
 			r.refuse("sn", "a row of totals would count as a node: remove it")
 		}
@@ -44,12 +55,13 @@ func ReadNodes(in io.Reader) ([]Resources, error) {
 // all of it, as it does with the usual device plugin.
 func ReadPods(in io.Reader) ([]Pod, error) {
 	var pods []Pod
-	err := table{
-		required: []string{"cpu_milli", "memory_mib", "num_gpu", "creation_time", "deletion_time"},
-		maxRows:  MaxPods,
-	}.read(in, func(r *row) {
-		p := Pod{Requests: r.resources("num_gpu"), Created: r.number("creation_time", 0, MaxSeconds)}
-		if p.Deleted = r.number("deletion_time", 0, MaxSeconds); p.Deleted < p.Created {
+	err := podTable.read(in, func(r *row) {
+		p := Pod{
+			Requests: r.resources("num_gpu"),
+			Created:  r.number("creation_time", 0, MaxSeconds),
+			Deleted:  r.number("deletion_time", 0, MaxSeconds),
+		}
+		if p.Deleted < p.Created {
 			r.refuse("deletion_time", "%s is before the creation_time", r.cell("deletion_time"))
 		}
 		pods = append(pods, p)

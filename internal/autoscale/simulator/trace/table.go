@@ -42,18 +42,16 @@ type table struct {
 
 // read visits each row that is not blank, and stops at the first bad one.
 func (t table) read(in io.Reader, visit func(*row)) error {
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(in, unicode.BOMOverride(unicode.UTF8.NewDecoder())), MaxBytes+1))
+	text, err := readText(in)
 	if err != nil {
 		return err
 	}
-	if len(text) > MaxBytes {
-		return fmt.Errorf("the file is over the limit of %d MiB", MaxBytes>>20)
-	}
-	r, err := t.findHeader(lineEnds.Replace(string(text)))
+	r, err := t.findHeader(text)
 	if err != nil {
 		return err
 	}
-	for rows := 0; ; {
+	rows := 0
+	for {
 		r.cells, err = r.reader.Read()
 		switch {
 		case errors.Is(err, io.EOF) && rows == 0:
@@ -65,48 +63,77 @@ func (t table) read(in io.Reader, visit func(*row)) error {
 		case !slices.ContainsFunc(r.cells, filled):
 			continue
 		}
-		if rows++; rows > t.maxRows {
+		rows++
+		if rows > t.maxRows {
 			return fmt.Errorf("line %d: the file is over the limit of %d rows", r.line(), t.maxRows)
 		}
 		// A number with a bare comma in it would shift the cells after it.
 		if len(r.cells) > r.width && slices.ContainsFunc(r.cells[r.width:], filled) {
 			return fmt.Errorf("line %d, column %d: the header has only %d columns", r.line(), len(r.cells), r.width)
 		}
-		if visit(r); r.err != nil {
+		visit(r)
+		if r.err != nil {
 			return r.err
 		}
 	}
 }
 
-// findHeader takes the separator and line that give most of the required columns.
+// readText returns a file as UTF-8 with Unix line ends. A byte order mark, if the file
+// has one, says how it is encoded.
+func readText(in io.Reader) (string, error) {
+	decoded := transform.NewReader(in, unicode.BOMOverride(unicode.UTF8.NewDecoder()))
+	text, err := io.ReadAll(io.LimitReader(decoded, MaxBytes+1))
+	if err != nil {
+		return "", err
+	}
+	if len(text) > MaxBytes {
+		return "", fmt.Errorf("the file is over the limit of %d MiB", MaxBytes>>20)
+	}
+	return lineEnds.Replace(string(text)), nil
+}
+
+// findHeader tries each separator on the first lines, until one line has all the required
+// columns. It returns a row that reads on from there. If there is no such line, the error
+// is about the one that came closest.
 func (t table) findHeader(text string) (*row, error) {
-	missing, line := t.required, 1
+	fewestMissing := t.required
+	closestLine := 1
 	for _, separator := range ",;\t" {
 		reader := csv.NewReader(strings.NewReader(text))
-		reader.Comma, reader.FieldsPerRecord, reader.TrimLeadingSpace = separator, -1, separator != '\t'
+		reader.Comma = separator
+		reader.FieldsPerRecord = -1 // Rows may differ in length.
+		// Where tabs separate cells, trimming would swallow the empty ones.
+		reader.TrimLeadingSpace = separator != '\t'
 		for range headerLines {
 			names, err := reader.Read()
 			if err != nil || len(names) > maxColumns {
 				continue
 			}
-			for i, name := range names {
-				names[i] = strings.ToLower(strings.Join(strings.Fields(strings.ReplaceAll(name, "-", " ")), "_"))
+			for i := range names {
+				names[i] = columnName(names[i])
 			}
-			lacks := slices.DeleteFunc(slices.Clone(t.required), func(c string) bool { return slices.Contains(names, c) })
-			if len(lacks) == 0 {
-				return t.below(reader, names)
+			missing := slices.DeleteFunc(slices.Clone(t.required), func(c string) bool { return slices.Contains(names, c) })
+			if len(missing) == 0 {
+				return t.newRow(reader, names)
 			}
-			if len(lacks) < len(missing) {
-				missing = lacks
-				line, _ = reader.FieldPos(0)
+			if len(missing) < len(fewestMissing) {
+				fewestMissing = missing
+				closestLine, _ = reader.FieldPos(0)
 			}
 		}
 	}
 	return nil, fmt.Errorf("line %d: the header has no column %s; this must be a CSV file with the columns %s",
-		line, missing[0], strings.Join(t.required, ", "))
+		closestLine, fewestMissing[0], strings.Join(t.required, ", "))
 }
 
-func (t table) below(reader *csv.Reader, names []string) (*row, error) {
+// columnName turns a heading such as "Submit Seconds" or "submit-seconds" into submit_seconds.
+func columnName(heading string) string {
+	words := strings.Fields(strings.ReplaceAll(heading, "-", " "))
+	return strings.ToLower(strings.Join(words, "_"))
+}
+
+// newRow returns a row for the lines below a header with those names.
+func (t table) newRow(reader *csv.Reader, names []string) (*row, error) {
 	r := &row{reader: reader, columns: map[string]int{}}
 	for i, name := range names {
 		if name != "" {

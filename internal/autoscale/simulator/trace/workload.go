@@ -23,14 +23,29 @@ type Job struct {
 }
 
 // The range of an amount of work, or of work a second.
-const leastWork, mostWork = 1e-9, 1e21
+const (
+	leastWork = 1e-9
+	mostWork  = 1e21
+)
+
+var throughputTable = table{
+	required: []string{"model", "gpus", "work_per_second"},
+	maxRows:  maxSpeeds,
+}
+
+var workloadTable = table{
+	required: []string{"name", "submit_seconds", "model", "work"},
+	optional: []string{"requested_gpus", "min_gpus", "max_gpus"},
+	maxRows:  MaxJobs,
+}
 
 // ReadThroughput returns the speeds of each model. It fills in the counts of
 // GPUs that the file leaves out by straight lines.
 func ReadThroughput(in io.Reader) (map[string]Speeds, error) {
 	measured := map[string]map[int]float64{}
-	err := table{required: []string{"model", "gpus", "work_per_second"}, maxRows: maxSpeeds}.read(in, func(r *row) {
-		model, gpus := r.text("model"), int(r.whole("gpus", 1, MaxGPUs))
+	err := throughputTable.read(in, func(r *row) {
+		model := r.text("model")
+		gpus := int(r.whole("gpus", 1, MaxGPUs))
 		if measured[model] == nil {
 			measured[model] = map[int]float64{}
 		}
@@ -46,46 +61,55 @@ func ReadThroughput(in io.Reader) (map[string]Speeds, error) {
 		return nil, err
 	}
 	models := map[string]Speeds{}
-	for model, at := range measured {
-		var speeds Speeds
-		for _, to := range slices.Sorted(maps.Keys(at)) {
-			from := len(speeds)
-			for n := from + 1; n < to; n++ {
-				speeds = append(speeds, at[from]+(at[to]-at[from])*float64(n-from)/float64(to-from))
-			}
-			speeds = append(speeds, at[to])
-		}
-		models[model] = speeds
+	for model, speedAt := range measured {
+		models[model] = interpolate(speedAt)
 	}
 	return models, nil
+}
+
+// interpolate joins the measured speeds by straight lines, starting from no speed on no GPUs.
+func interpolate(speedAt map[int]float64) Speeds {
+	var speeds Speeds
+	for _, to := range slices.Sorted(maps.Keys(speedAt)) {
+		from := len(speeds)
+		rise := speedAt[to] - speedAt[from]
+		for gpus := from + 1; gpus < to; gpus++ {
+			speeds = append(speeds, speedAt[from]+rise*float64(gpus-from)/float64(to-from))
+		}
+		speeds = append(speeds, speedAt[to])
+	}
+	return speeds
 }
 
 // ReadWorkload returns the jobs in the order of the file.
 func ReadWorkload(in io.Reader, models map[string]Speeds) ([]Job, error) {
 	var jobs []Job
-	lines := map[string]int{}
-	err := table{
-		required: []string{"name", "submit_seconds", "model", "work"},
-		optional: []string{"requested_gpus", "min_gpus", "max_gpus"},
-		maxRows:  MaxJobs,
-	}.read(in, func(r *row) {
-		j := Job{Name: r.text("name"), Submit: r.number("submit_seconds", 0, MaxSeconds), Speeds: models[r.text("model")]}
-		if line, twice := lines[j.Name]; twice {
-			r.refuse("name", "%q is also the name of the job on line %d", j.Name, line)
+	lineOf := map[string]int{}
+	err := workloadTable.read(in, func(r *row) {
+		job := Job{
+			Name:   r.text("name"),
+			Submit: r.number("submit_seconds", 0, MaxSeconds),
+			Speeds: models[r.text("model")],
 		}
-		if j.Speeds == nil {
+		if line, twice := lineOf[job.Name]; twice {
+			r.refuse("name", "%q is also the name of the job on line %d", job.Name, line)
+		}
+		if job.Speeds == nil {
 			r.refuse("model", "the throughput file has no model %q", r.cell("model"))
 			return
 		}
-		j.Min = r.gpus("min_gpus", 1)
-		j.Max, j.Requested = r.gpus("max_gpus", max(j.Min, len(j.Speeds))), r.gpus("requested_gpus", j.Min)
-		if j.Max < j.Min {
-			r.refuse("max_gpus", "%d is below the minimum of %d", j.Max, j.Min)
+		job.Min = r.optionalGPUs("min_gpus", 1)
+		job.Max = r.optionalGPUs("max_gpus", max(job.Min, len(job.Speeds)))
+		job.Requested = r.optionalGPUs("requested_gpus", job.Min)
+		if job.Max < job.Min {
+			r.refuse("max_gpus", "%d is below the minimum of %d", job.Max, job.Min)
 		}
-		if j.Work = r.number("work", leastWork, mostWork); j.Work/j.Speeds.At(j.Min) > MaxSeconds {
+		job.Work = r.number("work", leastWork, mostWork)
+		if job.Work/job.Speeds.At(job.Min) > MaxSeconds {
 			r.refuse("work", "the job would take over ten years at its minimum: is this the unit of work_per_second?")
 		}
-		lines[j.Name], jobs = r.line(), append(jobs, j)
+		lineOf[job.Name] = r.line()
+		jobs = append(jobs, job)
 	})
 	if err != nil {
 		return nil, err

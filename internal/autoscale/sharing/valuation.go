@@ -1,0 +1,141 @@
+package sharing
+
+import (
+	"math"
+	"slices"
+
+	"github.com/ballast/ballast/internal/autoscale/speedup"
+)
+
+// A resize must repay its pause within a horizon: the time that a size is expected to last.
+const (
+	// minHorizon is the horizon of most jobs, in seconds.
+	minHorizon = 240
+	// pausesPerHorizon gives a job that is slow to resize a longer one, or it could never grow.
+	pausesPerHorizon = 8
+
+	// Room in which no job's growth repays that soon would stay idle. So it is offered
+	// again with a horizon idleHorizonFactor times as long, and with a weight so small
+	// that any ordinary bid comes first.
+	idleHorizonFactor = 15
+	idleWeightFactor  = 1e-6
+)
+
+// These limit what a job can do to others by reporting false figures.
+const (
+	// protectedShare is the fraction of an equal share of the cluster up to which every
+	// job bids with protectedWeightFactor times the greatest weight of any job.
+	protectedShare        = 1.0 / 6
+	protectedWeightFactor = 2
+	// maxSpeedupPerTrainer bounds a job's curve. It is a little above linear, which a real
+	// job can pass once its data fits in memory.
+	maxSpeedupPerTrainer = 1.1
+	// maxUsualPause, in seconds, bounds the pause that is assumed for jobs that have not
+	// measured theirs. A long one would keep them from growing.
+	maxUsualPause = 30
+)
+
+// stepGrowth thins out the sizes that bestBid looks at: after a size that is n trainers
+// away, it skips n/stepGrowth. So a large maximum costs little time.
+const stepGrowth = 8
+
+// bidByValue returns the bidder that maximises the sum over jobs of weight × √speed-up.
+// The root makes a job's first trainers count most, so that no job is left behind.
+func bidByValue(jobs []Job, weights []float64) Bidder {
+	usual := usualPause(jobs)
+	greatestWeight := 0.0
+	for _, weight := range weights {
+		greatestWeight = max(greatestWeight, weight)
+	}
+	return func(job, size, limit int) Bid {
+		v := newValuation(&jobs[job], usual)
+		horizon := max(minHorizon, pausesPerHorizon*v.pause)
+
+		protectedSize := min(int(protectedShare/(float64(len(jobs))*v.Cost)), limit)
+		if size < protectedSize {
+			if bid := v.bestBid(size, protectedSize, horizon, protectedWeightFactor*greatestWeight); bid.To > 0 {
+				return bid
+			}
+		}
+		if bid := v.bestBid(size, limit, horizon, weights[job]); bid.To > 0 {
+			return bid
+		}
+		return v.bestBid(size, limit, idleHorizonFactor*horizon, idleWeightFactor*weights[job])
+	}
+}
+
+// usualPause is the median of the pauses that have been measured: the best guess
+// for the other jobs.
+func usualPause(jobs []Job) float64 {
+	var pauses []float64
+	for i := range jobs {
+		if !jobs[i].Untimed {
+			pauses = append(pauses, jobs[i].Pause)
+		}
+	}
+	if len(pauses) == 0 {
+		return 0
+	}
+	slices.Sort(pauses)
+	median := pauses[(len(pauses)-1)/2]
+	return min(median, maxUsualPause)
+}
+
+// valuation puts a value on each size of one job.
+type valuation struct {
+	*Job
+	// curve and pause are the job's own, or guesses where it has not measured them.
+	curve speedup.Curve
+	pause float64
+}
+
+func newValuation(job *Job, usualPause float64) valuation {
+	v := valuation{Job: job, curve: job.Curve, pause: job.Pause}
+	if job.Curve == nil {
+		v.curve = speedup.Prior
+	}
+	if job.Untimed {
+		v.pause = max(job.Pause, usualPause)
+	}
+	return v
+}
+
+// value is the root of the job's mean speed-up at a size, over the horizon or until the
+// job ends. Any size but the present one begins with a pause, which lowers that mean. So
+// a job is resized only if that repays the pause.
+func (v *valuation) value(size int, horizon float64) float64 {
+	speed := min(v.curve.At(size), maxSpeedupPerTrainer*float64(size))
+	isResize := v.Current > 0 && size != v.Current
+	if isResize && v.pause > 0 {
+		training := horizon
+		if v.Left > 0 {
+			training = min(horizon, v.Left/speed)
+		}
+		speed *= training / (training + v.pause)
+	}
+	return math.Sqrt(speed)
+}
+
+// bestBid returns the step up from size, to at most limit, that adds the most value for
+// the room that it takes. It looks past the next size, because curves have flat stretches.
+func (v *valuation) bestBid(size, limit int, horizon, weight float64) Bid {
+	var best Bid
+	present := v.value(size, horizon)
+	consider := func(to int) {
+		if to <= size || to > limit {
+			return
+		}
+		room := float64(to-size) * v.Cost
+		gain := weight * (v.value(to, horizon) - present) / room
+		if gain > best.Gain {
+			best = Bid{To: to, Gain: gain}
+		}
+	}
+	for to := v.Next(size); to < limit; to = v.Next(to + (to-size)/stepGrowth) {
+		consider(to)
+	}
+	// Two sizes must not be skipped: the one that costs no pause, and the largest.
+	consider(v.Floor(v.Current))
+	consider(v.Floor(limit))
+	return best
+}
