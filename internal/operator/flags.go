@@ -11,6 +11,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/ballast/ballast/internal/job/podspec"
 	"github.com/ballast/ballast/internal/operator/version"
 	"github.com/ballast/ballast/pkg/autoscaler"
 	"github.com/ballast/ballast/pkg/controller/trainingjob"
@@ -95,9 +96,9 @@ func (c *config) addControllerFlags() {
 	f.BoolVar(&options.AutoClean, "autoclean", false, "delete a finished job's pods, unless it has a cleanPodPolicy")
 	f.BoolVar(&options.Pods.Outter, "outter", false,
 		"set the commands of old-style jobs; otherwise the image's own command runs and reads ENTRY")
-	define(f, &options.Pods.AgentImage, "agent-image", "ballast:"+version.Version,
+	define(f, &options.Pods.AgentImage, "agent-image", version.Image(),
 		"`image` from which pods copy ballast-agent", imageName)
-	define(f, &options.Pods.EtcdImage, "etcd-image", "registry.k8s.io/etcd:3.5.21-0",
+	define(f, &options.Pods.EtcdImage, "etcd-image", podspec.DefaultEtcdImage,
 		"`image` of the etcd beside an old-style master", imageName)
 }
 

@@ -3,7 +3,7 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   annotations:
-    paddlepaddle.org/schema-revision: "5"
+    paddlepaddle.org/schema-revision: "6"
   name: trainingjobs.paddlepaddle.org
 spec:
   group: paddlepaddle.org
@@ -4792,8 +4792,8 @@ spec:
                       description: The pod that crashed.
                       type: string
                     reason:
-                      description: The kind of crash, such as Error, OOMKilled or
-                        NoProgress.
+                      description: The kind of crash, such as Error, OOMKilled, NoProgress
+                        or PortTaken.
                       type: string
                     time:
                       description: When the crash was counted.
@@ -4874,6 +4874,27 @@ spec:
                 required:
                 - number
                 - time
+                type: object
+              growthRetry:
+                description: The wait after a trainer failed on its way into a job
+                  that trains.
+                properties:
+                  cause:
+                    description: 'The kind of failure: Crash or NodeRefusal.'
+                    type: string
+                  time:
+                    description: When the job tries to grow again.
+                    format: date-time
+                    type: string
+                  trainers:
+                    description: The number of trainers up to which lost ones are
+                      replaced meanwhile.
+                    format: int32
+                    type: integer
+                required:
+                - cause
+                - time
+                - trainers
                 type: object
               notifications:
                 description: What notification targets have been told, or are still
@@ -5045,8 +5066,13 @@ spec:
                       type: string
                   type: object
                 type: array
+              retryCause:
+                description: 'The kind of failure that retryTime follows: Crash or
+                  NodeRefusal.'
+                type: string
               retryTime:
-                description: When the job tries again after its latest crash.
+                description: When the job tries again after a failure. Until then
+                  it creates no pods.
                 format: date-time
                 type: string
               scale_records:
@@ -5111,6 +5137,12 @@ spec:
                     format: int32
                     type: integer
                 type: object
+              unsavedGeneration:
+                description: |-
+                  The latest generation that was told to save a checkpoint and did not. Its
+                  steps since the checkpoint before were lost.
+                format: int64
+                type: integer
             type: object
         required:
         - spec
@@ -10526,8 +10558,8 @@ spec:
                       description: The pod that crashed.
                       type: string
                     reason:
-                      description: The kind of crash, such as Error, OOMKilled or
-                        NoProgress.
+                      description: The kind of crash, such as Error, OOMKilled, NoProgress
+                        or PortTaken.
                       type: string
                     time:
                       description: When the crash was counted.
@@ -10608,6 +10640,27 @@ spec:
                 required:
                 - number
                 - time
+                type: object
+              growthRetry:
+                description: The wait after a trainer failed on its way into a job
+                  that trains.
+                properties:
+                  cause:
+                    description: 'The kind of failure: Crash or NodeRefusal.'
+                    type: string
+                  time:
+                    description: When the job tries to grow again.
+                    format: date-time
+                    type: string
+                  trainers:
+                    description: The number of trainers up to which lost ones are
+                      replaced meanwhile.
+                    format: int32
+                    type: integer
+                required:
+                - cause
+                - time
+                - trainers
                 type: object
               notifications:
                 description: What notification targets have been told, or are still
@@ -10779,8 +10832,13 @@ spec:
                       type: string
                   type: object
                 type: array
+              retryCause:
+                description: 'The kind of failure that retryTime follows: Crash or
+                  NodeRefusal.'
+                type: string
               retryTime:
-                description: When the job tries again after its latest crash.
+                description: When the job tries again after a failure. Until then
+                  it creates no pods.
                 format: date-time
                 type: string
               scale_records:
@@ -10845,6 +10903,12 @@ spec:
                     format: int32
                     type: integer
                 type: object
+              unsavedGeneration:
+                description: |-
+                  The latest generation that was told to save a checkpoint and did not. Its
+                  steps since the checkpoint before were lost.
+                format: int64
+                type: integer
             type: object
         required:
         - spec

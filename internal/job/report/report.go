@@ -58,6 +58,9 @@ func Restore(job *v1.TrainingJob) Report {
 	if status.RetryTime != nil {
 		report.RetryTime = status.RetryTime.Time
 	}
+	if growth := status.GrowthRetry; growth != nil && growth.Time.After(report.RetryTime) {
+		report.RetryTime = growth.Time.Time
+	}
 	return report
 }
 

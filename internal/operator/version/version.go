@@ -3,3 +3,6 @@ package version
 
 // Version is stamped by the Makefile.
 var Version = "dev"
+
+// Image returns the default name of the image that holds this version's commands.
+func Image() string { return "ballast:" + Version }

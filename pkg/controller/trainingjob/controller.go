@@ -1,169 +1,93 @@
-// Package trainingjob reconciles TrainingJobs. A reconcile gathers facts, turns
-// them into a decision with a pure function, stores the status, and then acts;
-// ahead.go has the exceptions. Each policy has a file of its own.
+// Package trainingjob reconciles TrainingJobs. It holds only the controller's I/O:
+// what to do about a job is decided by the pure package internal/job/decide.
 package trainingjob
 
 import (
 	"context"
-	"crypto/ed25519"
 	"errors"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/ballast/ballast/internal/agent/link"
 	"github.com/ballast/ballast/internal/agent/protocol"
-	"github.com/ballast/ballast/internal/job/extension"
-	"github.com/ballast/ballast/internal/job/podspec"
+	"github.com/ballast/ballast/internal/job/decide"
 	v1 "github.com/ballast/ballast/pkg/apis/paddlepaddle/v1"
 	"github.com/ballast/ballast/pkg/autoscaler"
 )
 
-// Options configures the controller.
-type Options struct {
-	// Grants says how many trainers each job may have.
-	Grants autoscaler.Grants
-	// Key signs generations.
-	Key ed25519.PrivateKey
-	// Pods shapes the pods. Its PublicKey is filled in from Key.
-	Pods podspec.Options
-	// Workers is how many jobs are reconciled at once.
-	Workers int
-	// RestartLimit is the number of restarts and pull errors at which a pserver fails its job.
-	RestartLimit int32
-	// RetryDelay is the wait after a job's first crash.
-	RetryDelay time.Duration
-	// AutoClean makes All the default cleanPodPolicy.
-	AutoClean bool
-	// Extensions are the optional features that are turned on.
-	Extensions []extension.Extension
-	// OnStatus, if set, is called after each status write.
-	OnStatus func(before, after *v1.TrainingJob)
-	// OnPause, if set, is called with the measured pause of each resize.
-	OnPause func(time.Duration)
-}
-
 type reconciler struct {
-	options Options
-	client  client.Client
-	// live reads past the cache.
+	options  Options
+	settings decide.Settings
+	// client reads from the manager's cache, and live from the API server.
+	client   client.Client
 	live     client.Reader
 	recorder events.EventRecorder
 	links    *link.Links
-	memories memories
-	// openNamespaces holds those in which pods have just been created.
-	openNamespaces *cache.Expiring
-	// leadership lasts as long as the controller runs.
-	leadership   context.Context
-	leadingSince time.Time
+
+	memories    memories
+	stoppedPods stoppedPods
+	// leadership ends when the replica stops leading. The calls to agents last that long.
+	leadership context.Context
 }
 
-// Reconcile brings one job, and the pods of any earlier job of its name, up to date.
+// Reconcile brings one job up to date.
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	// 1. Read the job and its pods, and let go of the pods of any earlier job of its name.
 	name := request.NamespacedName
-	job := &v1.TrainingJob{}
-	if err := r.client.Get(ctx, name, job, client.UnsafeDisableDeepCopy); client.IgnoreNotFound(err) != nil {
+	job, err := r.getJob(ctx, name)
+	if err != nil {
 		return reconcile.Result{}, err
 	}
-	if job.DeletionTimestamp != nil || job.Spec.ManagedElsewhere() {
-		job = &v1.TrainingJob{}
+	if job == nil {
+		return reconcile.Result{}, r.cleanUpAfter(ctx, name)
 	}
 	memory := r.memories.of(name, job.UID)
-	own, orphans, err := r.listPods(ctx, name, job.UID, memory)
+	job = memory.newestJob(job)
+	pods, orphans, err := r.listPods(ctx, name, memory)
 	if err != nil {
 		return reconcile.Result{}, err
 	}
 	orphansErr := r.dismissOrphans(ctx, name, orphans, memory)
-	if job.UID == "" {
-		r.links.Follow(r.leadership, name, nil, nil)
-		if len(orphans) == 0 {
-			r.memories.forget(name)
-		}
-		return reconcile.Result{}, orphansErr
-	}
 
-	job = memory.newest(job)
-	facts := r.gather(job, own, orphans, memory)
-	r.recordUnsaved(ctx, &facts, memory)
-	decision := decide(facts)
-	if wait := r.goAhead(ctx, job, &decision, memory); wait > 0 {
-		return reconcile.Result{RequeueAfter: wait}, nil
+	// 2. Decide, and let the optional features add their parts.
+	advice := r.collectAdvice(job, pods)
+	decision := decide.Job(r.gatherFacts(job, pods, orphans, advice, memory))
+	advice.shape(&decision)
+
+	// 3. Store the status. It records the decision, so nothing is done if that fails.
+	if err := r.writeStatus(ctx, job, decision.Status, memory); err != nil {
+		return afterFailedWrite(err, memory)
 	}
-	if err := r.writeStatus(ctx, job, decision.status, memory); err != nil {
-		if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
-			// The watch is about to bring the job's new version, or its deletion.
-			return reconcile.Result{RequeueAfter: time.Second}, nil
-		}
-		// A job that was stored without a schema may break its rules, which then
-		// allow only a status that says so.
-		if namesField(err, "spec") {
-			memory.refusal = refusal{message: err.Error(), final: true}
-		}
+	r.announce(ctx, job, &decision, memory)
+
+	// 4. Act, and come back when time alone could call for more.
+	wake, err := r.act(ctx, job, &decision, memory)
+	if err := errors.Join(orphansErr, err); err != nil {
 		return reconcile.Result{}, err
 	}
-	if err := errors.Join(orphansErr, r.act(ctx, job, &decision, memory)); err != nil || decision.wake.IsZero() {
-		return reconcile.Result{}, err
-	}
-	return reconcile.Result{RequeueAfter: max(time.Until(decision.wake), time.Millisecond), Priority: new(usualPriority)}, nil
+	return requeueAt(wake), nil
 }
 
-// listPods returns the pods of the job with a UID, and those of others of its name.
-func (r *reconciler) listPods(ctx context.Context, name types.NamespacedName, uid types.UID, memory *memory) (own, orphans []*corev1.Pod, err error) {
-	list := &corev1.PodList{}
-	if err := r.client.List(ctx, list, client.InNamespace(name.Namespace), client.MatchingFields{jobIndex: name.Name}, client.UnsafeDisableDeepCopy); err != nil {
-		return nil, nil, err
+// getJob returns the cached job of a name, or nil if there is none for Ballast to run.
+func (r *reconciler) getJob(ctx context.Context, name types.NamespacedName) (*v1.TrainingJob, error) {
+	job := &v1.TrainingJob{}
+	if err := r.client.Get(ctx, name, job, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, client.IgnoreNotFound(err)
 	}
-	cached := make([]*corev1.Pod, len(list.Items))
-	for i := range list.Items {
-		cached[i] = &list.Items[i]
+	if job.DeletionTimestamp != nil || job.Spec.ManagedElsewhere() {
+		return nil, nil
 	}
-	for _, pod := range memory.withCreated(cached, time.Now()) {
-		if owner := ownerOf(pod); owner != nil && owner.UID == uid {
-			own = append(own, pod)
-		} else {
-			orphans = append(orphans, pod)
-		}
-	}
-	return own, orphans, nil
-}
-
-func (r *reconciler) gather(job *v1.TrainingJob, own, orphans []*corev1.Pod, memory *memory) facts {
-	f := facts{
-		now: time.Now(), options: &r.options, job: job, pods: own,
-		contacts:   r.links.Contacts(client.ObjectKeyFromObject(job)),
-		toldToStop: r.memories.toldToStopAmong(own).Union(memory.removed),
-		taken:      memory.taken.Clone(),
-		refusal:    memory.refusal,
-	}
-	for _, orphan := range orphans {
-		f.taken.Insert(orphan.Name)
-	}
-	if grant, ok := r.options.Grants.Grant(job.UID); ok && grant.JobGeneration >= job.Generation {
-		f.grant = &grant
-	}
-	pause, fresh := memory.read(&job.Status, latestReports(own, f.contacts))
-	if fresh {
-		r.options.Grants.Observe(job.UID, *memory.progress.DeepCopy())
-	}
-	if pause > 0 && r.options.OnPause != nil {
-		r.options.OnPause(pause)
-	}
-	f.progress = memory.progress
-	for _, feature := range r.options.Extensions {
-		f.advice = append(f.advice, feature.Advise(job, own))
-	}
-	return f
+	return job, nil
 }
 
 // writeStatus stores a status that has changed. The job's resourceVersion makes
-// it fail if the decision was based on an old one.
+// it fail if the decision was based on an old version.
 func (r *reconciler) writeStatus(ctx context.Context, job *v1.TrainingJob, status v1.TrainingJobStatus, memory *memory) error {
 	if equality.Semantic.DeepEqual(job.Status, status) {
 		return nil
@@ -174,26 +98,54 @@ func (r *reconciler) writeStatus(ctx context.Context, job *v1.TrainingJob, statu
 		return err
 	}
 	memory.written = written
-	r.record(ctx, written, transitions(&job.Status, &written.Status)...)
 	if r.options.OnStatus != nil {
 		r.options.OnStatus(job, written)
 	}
 	return nil
 }
 
-// act carries out a decision whose status is stored. Giving room back comes first.
-func (r *reconciler) act(ctx context.Context, job *v1.TrainingJob, d *decision, memory *memory) error {
+func afterFailedWrite(err error, memory *memory) (reconcile.Result, error) {
+	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
+		// The watch is about to bring the job's new version, or its deletion.
+		return reconcile.Result{RequeueAfter: time.Second}, nil
+	}
+	if blamesField(err, "spec") {
+		// A job that was stored without a schema may break its rules, which then
+		// allow only a status that says so.
+		memory.refusal = refusal{Refusal: decide.Refusal{Message: err.Error(), Malformed: true}}
+	}
+	return reconcile.Result{}, err
+}
+
+// act carries out a decision whose status is stored, and returns when to decide again.
+// Giving room back comes first.
+func (r *reconciler) act(ctx context.Context, job *v1.TrainingJob, decision *decide.Decision, memory *memory) (time.Time, error) {
 	var envelope *protocol.Envelope
-	if len(d.agents) > 0 {
-		envelope = protocol.Sign(r.options.Key, d.generation)
+	if len(decision.Agents) > 0 {
+		envelope = protocol.Sign(r.options.Key, decision.Generation)
 	}
-	r.links.Follow(r.leadership, client.ObjectKeyFromObject(job), envelope, d.agents)
-	if d.resized {
-		memory.resize = d.generation.Number
+	r.links.Follow(r.leadership, client.ObjectKeyFromObject(job), envelope, decision.Agents)
+	if receiver, ok := r.options.Grants.(autoscaler.ReportReceiver); ok {
+		receiver.Report(job.UID, decision.Report)
 	}
-	return errors.Join(
-		r.dismiss(ctx, d.release, d.remove, memory),
-		r.createObjects(ctx, job, d, memory),
-		r.deleteExpired(ctx, job, d.deleteJob),
-	)
+
+	deleteErr := r.deletePods(ctx, decision.Delete, memory)
+	finalizerErr := r.removeFinalizers(ctx, decision.RemoveFinalizer, memory)
+	again, createErr := r.createObjects(ctx, job, decision, memory)
+	var expiryErr error
+	if decision.DeleteJob {
+		expiryErr = r.deleteExpired(ctx, job)
+	}
+	return earliest(decision.Wake, again, memory.nextUnseenExpiry()), errors.Join(deleteErr, finalizerErr, createErr, expiryErr)
+}
+
+// earliest returns the earliest of the times that are not zero, or zero.
+func earliest(times ...time.Time) time.Time {
+	var first time.Time
+	for _, t := range times {
+		if !t.IsZero() && (first.IsZero() || t.Before(first)) {
+			first = t
+		}
+	}
+	return first
 }

@@ -1,8 +1,8 @@
 package trainingjob
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -10,38 +10,49 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/ballast/ballast/internal/job/decide"
 	v1 "github.com/ballast/ballast/pkg/apis/paddlepaddle/v1"
 )
 
-// dismiss deletes some pods and takes the finalizer and the DNS name from some. Both
-// calls name the pod's UID, so neither can hit a later pod of the same name.
-func (r *reconciler) dismiss(ctx context.Context, release, remove []*corev1.Pod, memory *memory) error {
-	removeErr := once(remove, memory.removed, func(pod *corev1.Pod) error {
+// Every call here names its object's UID, so none can hit a later one of the same name.
+
+func (r *reconciler) deletePods(ctx context.Context, deletions []decide.PodAction, memory *memory) error {
+	return deleteOnce(ctx, deletions, memory, func(pod *corev1.Pod) error {
 		return r.client.Delete(ctx, reference(pod), client.Preconditions{UID: &pod.UID})
 	})
-	releaseErr := once(release, memory.released, func(pod *corev1.Pod) error {
-		patch := fmt.Appendf(nil, `{"metadata":{"uid":%q,"labels":{%q:null},"$deleteFromPrimitiveList/finalizers":[%q]}}`,
-			pod.UID, v1.LabelActive, v1.FinalizerOutcome)
-		return r.client.Patch(ctx, reference(pod), client.RawPatch(types.StrategicMergePatchType, patch))
-	})
-	return errors.Join(removeErr, releaseErr)
 }
 
-// once makes a call for each pod for which it has not succeeded yet.
-func once(pods []*corev1.Pod, done sets.Set[types.UID], call func(*corev1.Pod) error) error {
-	pods = slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool { return done.Has(pod.UID) })
-	var failed error
-	for i, err := range concurrently(pods, call) {
-		if err == nil || apierrors.IsNotFound(err) {
-			done.Insert(pods[i].UID)
-		} else {
-			failed = err
+// deleteOnce makes a call that deletes for each pod for which none has succeeded yet.
+func deleteOnce(ctx context.Context, deletions []decide.PodAction, memory *memory, call func(*corev1.Pod) error) error {
+	deletions = slices.DeleteFunc(slices.Clone(deletions), func(d decide.PodAction) bool { return memory.deleted.Has(d.Pod.UID) })
+	errs := callForEach(deletions, func(d decide.PodAction) error { return client.IgnoreNotFound(call(d.Pod)) })
+	for i, deletion := range deletions {
+		if errs[i] == nil {
+			pod := deletion.Pod
+			memory.deleted.Insert(pod.UID)
+			debugLog(ctx).Info("Deleted a pod", "pod", pod.Name, "why", cmp.Or(memory.whyRetired[pod.UID], deletion.Why))
 		}
 	}
-	return failed
+	return cmp.Or(errs...)
+}
+
+// removeFinalizers lets pods go whose outcome is counted. The same patch removes the
+// label by which they have a DNS name.
+func (r *reconciler) removeFinalizers(ctx context.Context, pods []*corev1.Pod, memory *memory) error {
+	pods = slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool { return memory.finalized.Has(pod.UID) })
+	errs := callForEach(pods, func(pod *corev1.Pod) error {
+		patch := fmt.Appendf(nil, `{"metadata":{"uid":%q,"labels":{%q:null},"$deleteFromPrimitiveList/finalizers":[%q]}}`,
+			pod.UID, v1.LabelActive, v1.FinalizerOutcome)
+		return client.IgnoreNotFound(r.client.Patch(ctx, reference(pod), client.RawPatch(types.StrategicMergePatchType, patch)))
+	})
+	for i, pod := range pods {
+		if errs[i] == nil {
+			memory.finalized.Insert(pod.UID)
+		}
+	}
+	return cmp.Or(errs...)
 }
 
 // reference keeps a call from decoding its answer into a pod that the cache shares.
@@ -49,47 +60,10 @@ func reference(pod *corev1.Pod) *corev1.Pod {
 	return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name}}
 }
 
-// dismissOrphans lets go of the pods of a job that is gone. It deletes them too,
-// since the garbage collector can be slow to learn of a new kind of owner.
-func (r *reconciler) dismissOrphans(ctx context.Context, name types.NamespacedName, orphans []*corev1.Pod, memory *memory) error {
-	holds := func(pod *corev1.Pod) bool {
-		return slices.Contains(pod.Finalizers, v1.FinalizerOutcome) && !memory.released.Has(pod.UID)
-	}
-	stays := func(pod *corev1.Pod) bool {
-		return pod.DeletionTimestamp != nil || ownerOf(pod) == nil || memory.removed.Has(pod.UID)
-	}
-	if !slices.ContainsFunc(orphans, func(pod *corev1.Pod) bool { return holds(pod) || !stays(pod) }) {
-		return nil
-	}
-	// The cache of jobs may be behind that of pods.
-	job := &v1.TrainingJob{}
-	if err := r.live.Get(ctx, name, job); client.IgnoreNotFound(err) != nil {
-		return err
-	}
-	var release, remove []*corev1.Pod
-	for _, pod := range orphans {
-		owned := job.UID != "" && metav1.IsControlledBy(pod, job)
-		if holds(pod) && (!owned || job.DeletionTimestamp != nil) {
-			release = append(release, pod)
-		}
-		if !stays(pod) && !owned {
-			remove = append(remove, pod)
-		}
-	}
-	// The version keeps a pod that was meanwhile orphaned on purpose. Any other
-	// conflict is left to the garbage collector.
-	err := once(remove, memory.removed, func(pod *corev1.Pod) error {
-		return ignoreConflict(r.client.Delete(ctx, reference(pod), client.Preconditions{UID: &pod.UID, ResourceVersion: &pod.ResourceVersion}))
-	})
-	return errors.Join(err, r.dismiss(ctx, release, nil, memory))
-}
-
 // deleteExpired deletes a job, unless it was edited since it was found expired.
-func (r *reconciler) deleteExpired(ctx context.Context, job *v1.TrainingJob, expired bool) error {
-	if !expired {
-		return nil
-	}
-	err := r.client.Delete(ctx, job.DeepCopy(), client.Preconditions{UID: &job.UID, ResourceVersion: &job.ResourceVersion},
+func (r *reconciler) deleteExpired(ctx context.Context, job *v1.TrainingJob) error {
+	err := r.client.Delete(ctx, job.DeepCopy(),
+		client.Preconditions{UID: &job.UID, ResourceVersion: &job.ResourceVersion},
 		client.PropagationPolicy(metav1.DeletePropagationBackground))
 	return ignoreConflict(client.IgnoreNotFound(err))
 }

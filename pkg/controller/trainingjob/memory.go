@@ -9,45 +9,70 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/client-go/tools/cache"
 
+	"github.com/ballast/ballast/internal/job/decide"
 	v1 "github.com/ballast/ballast/pkg/apis/paddlepaddle/v1"
 )
 
 // unseenLimit is how long a created pod is believed in without the watch showing it.
+// A pod that is created and deleted while the watch is broken never shows.
 const unseenLimit = 30 * time.Second
 
-// memory is what the controller has done to a job that its caches may not show
-// yet. Losing it costs only repeated calls.
+// memory is what the controller remembers of a job between reconciles. No outcome depends
+// on it. A new leader starts without it, which costs some repeated calls, the speeds
+// measured since the last status write, and the measurement of one resize's pause.
 type memory struct {
+	// uid is the job's, or empty for a name that no job has.
 	uid types.UID
-	// written is the job as the latest status write left it.
+
+	// written is the job as the latest status write left it, until the cache has that.
 	written *v1.TrainingJob
-	created map[types.UID]createdPod
-	// removed and released hold the pods that were deleted, or lost their finalizer.
-	removed, released sets.Set[types.UID]
-	taken             sets.Set[string]
-	// serviceCreated is when the Service was created.
-	serviceCreated time.Time
-	// launched says that the first pods have had their one try ahead of the status.
-	launched bool
-	// yielded is when the first trainer was yielded that the status does not show yet.
-	yielded time.Time
-	refusal refusal
-	// unsaved is the latest generation whose failed checkpoint has had its event.
-	unsaved int64
-	tracker
+	// unseen holds the pods that were created and that the cache does not show yet.
+	unseen map[types.UID]createdPod
+	// deleted and finalized hold the pods that were deleted, or lost their finalizer, so
+	// that a cache which is behind causes no second call.
+	deleted, finalized sets.Set[types.UID]
+
+	// takenNames holds the pod names that turned out to belong to something else.
+	takenNames sets.Set[string]
+	refusal    refusal
+	// serviceCheckAt is when the Service may next be looked for past the cache.
+	serviceCheckAt time.Time
+
+	// agents saves decoding each pod's agent configuration on every reconcile.
+	agents map[types.UID]decide.Agent
+	// whyRetired is for the log line of a pod's deletion, which may come in a later reconcile.
+	whyRetired map[types.UID]string
+
+	// progress is the latest that was measured, or nil. It is replaced and never changed.
+	progress *v1.Progress
+	// unmeasuredResize is the generation whose pause is still to be measured, or 0.
+	unmeasuredResize int64
 }
 
 type createdPod struct {
-	*corev1.Pod
-	at time.Time
+	pod *corev1.Pod
+	// expiry is when to stop waiting for the watch to show it.
+	expiry time.Time
 }
 
-// newest returns the cached job, unless the controller has written a later one.
-func (m *memory) newest(cached *v1.TrainingJob) *v1.TrainingJob {
+func newMemory(uid types.UID) *memory {
+	return &memory{
+		uid:        uid,
+		unseen:     map[types.UID]createdPod{},
+		deleted:    sets.New[types.UID](),
+		finalized:  sets.New[types.UID](),
+		takenNames: sets.New[string](),
+		agents:     map[types.UID]decide.Agent{},
+		whyRetired: map[types.UID]string{},
+	}
+}
+
+// newestJob returns the cached job, unless the controller has written a later version.
+func (m *memory) newestJob(cached *v1.TrainingJob) *v1.TrainingJob {
 	if m.written != nil {
-		if order, err := resourceversion.CompareResourceVersion(cached.ResourceVersion, m.written.ResourceVersion); err == nil && order < 0 {
+		order, err := resourceversion.CompareResourceVersion(cached.ResourceVersion, m.written.ResourceVersion)
+		if err == nil && order < 0 {
 			return m.written
 		}
 	}
@@ -55,43 +80,71 @@ func (m *memory) newest(cached *v1.TrainingJob) *v1.TrainingJob {
 	return cached
 }
 
-// withCreated adds the pods that the cache does not show yet, and forgets pods
-// that are gone.
-func (m *memory) withCreated(cached []*corev1.Pod, now time.Time) []*corev1.Pod {
-	known := make(sets.Set[types.UID], len(cached))
-	for _, pod := range cached {
-		known.Insert(pod.UID)
-	}
-	maps.DeleteFunc(m.created, func(uid types.UID, pod createdPod) bool {
-		return known.Has(uid) || m.removed.Has(uid) || now.Sub(pod.at) > unseenLimit
-	})
-	for uid, pod := range m.created {
-		cached = append(cached, pod.Pod)
-		known.Insert(uid)
-	}
-	m.removed, m.released = m.removed.Intersection(known), m.released.Intersection(known)
-	return cached
+// expect notes a pod that exists, and that the watch is about to show.
+func (m *memory) expect(pod *corev1.Pod) {
+	m.unseen[pod.UID] = createdPod{pod: pod, expiry: time.Now().Add(unseenLimit)}
 }
 
-// memories holds a memory for each job. Only one worker at a time reconciles a
-// job, so a memory needs no lock of its own.
+// syncPods returns the cached pods and those that the cache does not show yet. It forgets
+// what it knew of any other pod.
+func (m *memory) syncPods(cached []*corev1.Pod, now time.Time) []*corev1.Pod {
+	exists := make(sets.Set[types.UID], len(cached))
+	for _, pod := range cached {
+		exists.Insert(pod.UID)
+	}
+	maps.DeleteFunc(m.unseen, func(uid types.UID, created createdPod) bool {
+		return exists.Has(uid) || m.deleted.Has(uid) || !now.Before(created.expiry)
+	})
+	pods := cached
+	for uid, created := range m.unseen {
+		pods = append(pods, created.pod)
+		exists.Insert(uid)
+	}
+	keepOnly(m.deleted, exists)
+	keepOnly(m.finalized, exists)
+	keepOnly(m.agents, exists)
+	keepOnly(m.whyRetired, exists)
+	return pods
+}
+
+func keepOnly[M ~map[types.UID]V, V any](byPod M, pods sets.Set[types.UID]) {
+	maps.DeleteFunc(byPod, func(uid types.UID, _ V) bool { return !pods.Has(uid) })
+}
+
+// nextUnseenExpiry returns when the first pod that the cache does not show is given up, or zero.
+func (m *memory) nextUnseenExpiry() time.Time {
+	var first time.Time
+	for _, created := range m.unseen {
+		first = earliest(first, created.expiry)
+	}
+	return first
+}
+
+func (m *memory) agentOf(pod *corev1.Pod) decide.Agent {
+	agent, known := m.agents[pod.UID]
+	if !known {
+		agent = decide.AgentOf(pod)
+		m.agents[pod.UID] = agent
+	}
+	return agent
+}
+
+// memories holds a memory for each job. Only one worker at a time reconciles a job, so
+// a memory needs no lock of its own.
 type memories struct {
 	mu   sync.Mutex
 	jobs map[types.NamespacedName]*memory
-	// toldToStop is written by the pod watch, which sees every version of a pod, on
-	// a standby too.
-	toldToStop sets.Set[types.UID]
 }
 
-// of returns the memory of a job. For a name that no job has, uid is empty.
+// of returns the memory of a job, which is a fresh one if the name has a new owner.
 func (m *memories) of(name types.NamespacedName, uid types.UID) *memory {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	if m.jobs == nil {
+		m.jobs = map[types.NamespacedName]*memory{}
+	}
 	if known := m.jobs[name]; known == nil || known.uid != uid {
-		m.jobs[name] = &memory{
-			uid: uid, created: map[types.UID]createdPod{},
-			removed: sets.New[types.UID](), released: sets.New[types.UID](), taken: sets.New[string](),
-		}
+		m.jobs[name] = newMemory(uid)
 	}
 	return m.jobs[name]
 }
@@ -100,38 +153,4 @@ func (m *memories) forget(name types.NamespacedName) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	delete(m.jobs, name)
-}
-
-// OnAdd implements cache.ResourceEventHandler, for pods.
-func (m *memories) OnAdd(object any, _ bool) {
-	if pod, _ := identify(object.(*corev1.Pod)); pod.DeletionTimestamp != nil && !pod.ended() {
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		m.toldToStop.Insert(pod.UID)
-	}
-}
-
-// OnUpdate implements cache.ResourceEventHandler.
-func (m *memories) OnUpdate(_, object any) { m.OnAdd(object, false) }
-
-// OnDelete implements cache.ResourceEventHandler.
-func (m *memories) OnDelete(object any) {
-	if last, ok := object.(cache.DeletedFinalStateUnknown); ok {
-		object = last.Obj
-	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.toldToStop.Delete(object.(*corev1.Pod).UID)
-}
-
-func (m *memories) toldToStopAmong(pods []*corev1.Pod) sets.Set[types.UID] {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	among := sets.New[types.UID]()
-	for _, pod := range pods {
-		if m.toldToStop.Has(pod.UID) {
-			among.Insert(pod.UID)
-		}
-	}
-	return among
 }

@@ -2,23 +2,21 @@ package trainingjob
 
 import (
 	"context"
-	"time"
+	"errors"
+	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/cache"
-	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/client-go/util/workqueue"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/ballast/ballast/internal/agent/link"
-	"github.com/ballast/ballast/internal/agent/protocol"
+	"github.com/ballast/ballast/internal/job/crd"
+	"github.com/ballast/ballast/internal/job/podspec"
 	v1 "github.com/ballast/ballast/pkg/apis/paddlepaddle/v1"
 )
 
@@ -31,72 +29,72 @@ import (
 // jobIndex finds the pods of all jobs that have had a name.
 const jobIndex = "job"
 
-// Setup adds the controller to a manager, whose cache needs to hold only the
-// pods and Services that have the label v1.LabelJobUID.
+func indexByJob(pod client.Object) []string { return []string{requestFor(pod).Name} }
+
+// InstallCRD creates the TrainingJob CRD or upgrades an older one, and waits until it
+// is served. It must have been called, or the operator have run, before a manager starts.
+func InstallCRD(ctx context.Context, config *rest.Config) error {
+	if config == nil {
+		return errors.New("installing the TrainingJob CRD: the config is nil")
+	}
+	return crd.Install(ctx, config, "trainingjobs")
+}
+
+// TrimPod is a transform for the manager's cache of pods. It drops the parts that the
+// controller never reads, which are most of a pod.
+func TrimPod(object any) (any, error) { return podspec.Trim(object) }
+
+// Setup adds the controller to a manager, whose scheme must hold TrainingJobs. Its cache
+// needs to hold only the pods and Services that have the label v1.LabelJobUID.
 func Setup(ctx context.Context, mgr manager.Manager, options Options) error {
-	options.Pods.PublicKey = protocol.PublicKey(options.Key)
+	err := options.validate()
+	if mgr == nil {
+		err = errors.Join(err, errors.New("the manager is nil"))
+	}
+	if err != nil {
+		return fmt.Errorf("setting up the TrainingJob controller: %w", err)
+	}
+
+	jobs := newWaker()
 	r := &reconciler{
 		options:  options,
+		settings: options.settings(),
 		client:   mgr.GetClient(),
 		live:     mgr.GetAPIReader(),
 		recorder: mgr.GetEventRecorder("ballast"),
-		memories: memories{jobs: map[types.NamespacedName]*memory{}, toldToStop: sets.New[types.UID]()},
-
-		openNamespaces: cache.NewExpiring(),
+		links:    link.New(jobs.wake),
 	}
-	err := mgr.GetFieldIndexer().IndexField(ctx, &corev1.Pod{}, jobIndex, func(pod client.Object) []string {
-		return []string{requestFor(pod).Name}
-	})
-	if err != nil {
+	if err := mgr.GetFieldIndexer().IndexField(ctx, &corev1.Pod{}, jobIndex, indexByJob); err != nil {
 		return err
 	}
-
 	pods, err := mgr.GetCache().GetInformer(ctx, &corev1.Pod{})
 	if err != nil {
 		return err
 	}
-	if _, err := pods.AddEventHandler(&r.memories); err != nil {
+	if _, err := pods.AddEventHandler(&r.stoppedPods); err != nil {
 		return err
 	}
 
-	jobs := &waker{started: make(chan struct{})}
-	r.links = link.New(jobs.wake)
 	options.Grants.OnChange(func(job types.NamespacedName) { jobs.wakeWith(job, r.grantPriority(ctx, job)) })
 	for _, feature := range options.Extensions {
 		feature.OnChange(jobs.wake)
 	}
+	// A source is started when the replica begins to lead, and is given the work queue.
+	onLeading := source.Func(func(ctx context.Context, q queue) error {
+		r.leadership = ctx
+		jobs.start(q.(priorityQueue))
+		return nil
+	})
 
 	return builder.ControllerManagedBy(mgr).
 		For(&v1.TrainingJob{}).
 		Owns(&corev1.Service{}).
 		Watches(&corev1.Pod{}, podHandler()).
-		WatchesRawSource(source.Func(func(ctx context.Context, q queue) error {
-			r.leadership, r.leadingSince, jobs.queue = ctx, time.Now(), q.(priorityQueue)
-			close(jobs.started)
-			return nil
-		})).
+		WatchesRawSource(onLeading).
 		WithOptions(controller.Options{
 			MaxConcurrentReconciles: options.Workers,
 			UsePriorityQueue:        new(true),
-			// The default backs off to 16 minutes, far too long to hold room for.
-			RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](20*time.Millisecond, 10*time.Second),
+			RateLimiter:             newRateLimiter(),
 		}).
 		Complete(r)
-}
-
-// requestFor names the job of a pod, also of one that has been orphaned.
-func requestFor(pod client.Object) reconcile.Request {
-	name := pod.GetLabels()[v1.LabelJobName]
-	if owner := ownerOf(pod); owner != nil {
-		name = owner.Name
-	}
-	return reconcile.Request{NamespacedName: types.NamespacedName{Namespace: pod.GetNamespace(), Name: name}}
-}
-
-// ownerOf returns the TrainingJob that controls an object, or nil.
-func ownerOf(object metav1.Object) *metav1.OwnerReference {
-	if owner := metav1.GetControllerOfNoCopy(object); owner != nil && owner.Kind == v1.TrainingJobKind {
-		return owner
-	}
-	return nil
 }

@@ -90,9 +90,15 @@ type TrainingJobStatus struct {
 	// The latest crashes, oldest first.
 	// +optional
 	Failures []Failure `json:"failures,omitempty"`
-	// When the job tries again after its latest crash.
+	// When the job tries again after a failure. Until then it creates no pods.
 	// +optional
 	RetryTime *metav1.Time `json:"retryTime,omitempty"`
+	// The kind of failure that retryTime follows: Crash or NodeRefusal.
+	// +optional
+	RetryCause RetryCause `json:"retryCause,omitempty"`
+	// The wait after a trainer failed on its way into a job that trains.
+	// +optional
+	GrowthRetry *GrowthRetry `json:"growthRetry,omitempty"`
 	// The pservers that have restarted or failed to pull their image.
 	// +optional
 	PserverRestarts []PserverRestarts `json:"pserverRestarts,omitempty"`
@@ -100,6 +106,10 @@ type TrainingJobStatus struct {
 	// The trainers of a collective job that train together now.
 	// +optional
 	Generation *Generation `json:"generation,omitempty"`
+	// The latest generation that was told to save a checkpoint and did not. Its
+	// steps since the checkpoint before were lost.
+	// +optional
+	UnsavedGeneration int64 `json:"unsavedGeneration,omitempty"`
 	// The attempt that each role and index is at, where it is not 0. The outcome
 	// of every earlier attempt has been counted.
 	// +optional
@@ -226,7 +236,7 @@ type Failure struct {
 	// Its exit code; 128 plus the signal if one ended it.
 	// +optional
 	ExitCode int32 `json:"exitCode,omitempty"`
-	// The kind of crash, such as Error, OOMKilled or NoProgress.
+	// The kind of crash, such as Error, OOMKilled, NoProgress or PortTaken.
 	// +optional
 	Reason string `json:"reason,omitempty"`
 	// Its last lines of output.
@@ -235,6 +245,27 @@ type Failure struct {
 	// What the crash led to.
 	// +optional
 	Action ExitAction `json:"action,omitempty"`
+}
+
+// RetryCause is the kind of failure after which a job waits.
+type RetryCause string
+
+// The values of RetryCause.
+const (
+	// RetryAfterCrash follows the latest of the status's failures.
+	RetryAfterCrash RetryCause = "Crash"
+	// RetryAfterNodeRefusal follows a kubelet's refusal to run a pod.
+	RetryAfterNodeRefusal RetryCause = "NodeRefusal"
+)
+
+// GrowthRetry is a wait that holds up only a job's growth.
+type GrowthRetry struct {
+	// When the job tries to grow again.
+	Time metav1.Time `json:"time"`
+	// The kind of failure: Crash or NodeRefusal.
+	Cause RetryCause `json:"cause"`
+	// The number of trainers up to which lost ones are replaced meanwhile.
+	Trainers int32 `json:"trainers"`
 }
 
 // PserverRestarts counts what -restartlimit limits.

@@ -1,0 +1,243 @@
+package decide
+
+import (
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/ballast/ballast/internal/job/podspec"
+	v1 "github.com/ballast/ballast/pkg/apis/paddlepaddle/v1"
+)
+
+// How many of the latest crashes and resizes a status keeps.
+const (
+	maxFailures     = 10
+	maxScaleRecords = 20
+)
+
+// change is one thing that a policy decides. This file has all of them.
+type change interface{ applyTo(*draft) }
+
+// draft applies changes to a job, and keeps what there is to tell about them.
+type draft struct {
+	job *job
+	now time.Time
+
+	retired []PodAction
+	formed  []FormedGeneration
+	events  []Event
+}
+
+// apply makes changes in order. A job that has ended takes no more.
+func (d *draft) apply(changes ...change) {
+	for _, c := range changes {
+		if !d.job.ended() {
+			c.applyTo(d)
+		}
+	}
+}
+
+// retire moves a pod's slot on to its next attempt. The pod is then deleted, and
+// the slot is filled again if the job still needs it.
+type retire struct {
+	pod *pod
+	why string
+}
+
+func (c retire) applyTo(d *draft) {
+	if !isRetired(&d.job.status, c.pod) {
+		advanceSlot(&d.job.status, c.pod.slot, c.pod.attempt+1)
+		d.retired = append(d.retired, PodAction{Pod: c.pod.Pod, Why: c.why})
+	}
+}
+
+func retireAll(pods []*pod, why string) []change {
+	changes := make([]change, len(pods))
+	for i, p := range pods {
+		changes[i] = retire{pod: p, why: why}
+	}
+	return changes
+}
+
+// skipAttempts moves a slot past attempts whose names are taken.
+type skipAttempts struct {
+	slot podspec.Slot
+	to   int32
+}
+
+func (c skipAttempts) applyTo(d *draft) { advanceSlot(&d.job.status, c.slot, c.to) }
+
+// markSucceeded records that a slot needs no further pod.
+type markSucceeded struct{ slot podspec.Slot }
+
+func (c markSucceeded) applyTo(d *draft) {
+	status := &d.job.status
+	at, _ := slices.BinarySearch(status.Succeeded, c.slot.String())
+	status.Succeeded = slices.Insert(status.Succeeded, at, c.slot.String())
+}
+
+// runAgain forgets the successes of some roles, for the sake of peers that need them.
+type runAgain struct{ roles []v1.Role }
+
+func (c runAgain) applyTo(d *draft) {
+	status := &d.job.status
+	var kept []string
+	for _, text := range status.Succeeded {
+		if slot := podspec.ParseSlot(text); slices.Contains(c.roles, slot.Role) {
+			advanceSlot(status, slot, currentAttempt(status, slot)+1)
+		} else {
+			kept = append(kept, text)
+		}
+	}
+	status.Succeeded = kept
+}
+
+// holdSuccess notes why a job whose work is done does not succeed yet.
+type holdSuccess struct{ reason string }
+
+func (c holdSuccess) applyTo(d *draft) { d.job.successHeld = c.reason }
+
+// recordFailure adds a crash to the status's list.
+type recordFailure struct{ failure v1.Failure }
+
+func (c recordFailure) applyTo(d *draft) {
+	d.job.status.Failures = appendBounded(d.job.status.Failures, c.failure, maxFailures)
+}
+
+// spendRetry counts a crash against backoffLimit.
+type spendRetry struct{}
+
+func (spendRetry) applyTo(d *draft) { d.job.status.Failed++ }
+
+// setRetry sets or, with a nil time, ends the wait in which the job creates no pod.
+type setRetry struct {
+	time  *metav1.Time
+	cause v1.RetryCause
+}
+
+func (c setRetry) applyTo(d *draft) {
+	d.job.status.RetryTime = c.time
+	d.job.status.RetryCause = c.cause
+}
+
+// setGrowthRetry sets or, with nil, ends the wait in which the job does not grow.
+type setGrowthRetry struct{ retry *v1.GrowthRetry }
+
+func (c setGrowthRetry) applyTo(d *draft) { d.job.status.GrowthRetry = c.retry }
+
+// setPserverRestarts replaces the counts that -restartlimit limits.
+type setPserverRestarts struct{ counts []v1.PserverRestarts }
+
+func (c setPserverRestarts) applyTo(d *draft) { d.job.status.PserverRestarts = c.counts }
+
+// setUnsaved records that a generation did not save its checkpoint, and warns of it.
+type setUnsaved struct {
+	generation int64
+	warning    Event
+}
+
+func (c setUnsaved) applyTo(d *draft) {
+	d.job.status.UnsavedGeneration = c.generation
+	d.events = append(d.events, c.warning)
+}
+
+// setGranted stores the job's size.
+type setGranted struct{ trainers int32 }
+
+func (c setGranted) applyTo(d *draft) { d.job.status.Trainers.Granted = c.trainers }
+
+// recordResize adds a resize to the status's list.
+type recordResize struct{ record v1.ScaleRecord }
+
+func (c recordResize) applyTo(d *draft) {
+	records := &d.job.status.ScaleRecords
+	records.ScaleRecords = appendBounded(records.ScaleRecords, c.record, maxScaleRecords)
+}
+
+// setGeneration starts a generation. One without members pauses training.
+type setGeneration struct {
+	number  int64
+	members []v1.Member
+	why     string
+}
+
+func (c setGeneration) applyTo(d *draft) {
+	status := &d.job.status
+	formed := FormedGeneration{Number: c.number, Resize: len(c.members) > 0 && len(membersOf(status)) > 0, Why: c.why}
+	for _, member := range c.members {
+		formed.Pods = append(formed.Pods, member.Pod)
+	}
+	d.formed = append(d.formed, formed)
+	status.Generation = &v1.Generation{Number: c.number, Time: metav1.NewTime(d.now), Members: c.members}
+}
+
+// setCondition sets one of the job's conditions.
+type setCondition struct {
+	kind            string
+	holds           bool
+	reason, message string
+}
+
+func (c setCondition) applyTo(d *draft) {
+	condition := metav1.Condition{
+		Type:               c.kind,
+		Status:             metav1.ConditionFalse,
+		Reason:             c.reason,
+		Message:            bounded(c.message),
+		LastTransitionTime: metav1.NewTime(d.now),
+	}
+	if c.holds {
+		condition.Status = metav1.ConditionTrue
+	}
+	meta.SetStatusCondition(&d.job.status.Conditions, condition)
+}
+
+// setStartTime sets or, with nil, clears the time at which the job became Running.
+type setStartTime struct{ time *metav1.Time }
+
+func (c setStartTime) applyTo(d *draft) { d.job.status.StartTime = c.time }
+
+// setPhase says how a job stands that has not ended.
+type setPhase struct {
+	phase    v1.Phase
+	message  string
+	training int32
+}
+
+func (c setPhase) applyTo(d *draft) {
+	d.job.status.Phase = c.phase
+	d.job.status.Reason = bounded(c.message)
+	d.job.status.Trainers.Running = c.training
+}
+
+// endJob gives the job a final phase.
+type endJob struct {
+	phase           v1.Phase
+	reason, message string
+}
+
+func (c endJob) applyTo(d *draft) {
+	result := v1.ConditionFailed
+	if c.phase == v1.PhaseSucceeded {
+		result = v1.ConditionSucceeded
+	}
+	d.job.status.CompletionTime = &metav1.Time{Time: d.now}
+	d.apply(
+		setCondition{kind: result, holds: true, reason: c.reason, message: c.message},
+		setCondition{kind: v1.ConditionRunning, reason: c.reason, message: "The job has ended."},
+		setCondition{kind: v1.ConditionAdmitted, reason: c.reason, message: "The job has ended."},
+		setGranted{trainers: 0},
+		setRetry{},
+		setGrowthRetry{},
+		// The phase comes last, since an ended job takes no more changes.
+		setPhase{phase: c.phase, message: c.message},
+	)
+}
+
+// appendBounded appends an item, and drops the oldest beyond a limit.
+func appendBounded[T any](list []T, item T, limit int) []T {
+	list = append(list, item)
+	return list[max(0, len(list)-limit):]
+}

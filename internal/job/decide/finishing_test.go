@@ -1,0 +1,29 @@
+package decide
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestOnlyTrainersLeaveTheJobsProgress(t *testing.T) {
+	w := running(t, `{image: x, frame_work: {name: tensorflow, type: ps}, trainer: {entrypoint: x}, pserver: {}, evaluator: {}}`, 1)
+	for name, done := range map[string]int{t0: 7, "job-evaluator-0-0": 900} {
+		w.exit(name, 0)
+		w.pod(name).Status.ContainerStatuses[0].State.Terminated.Message = fmt.Sprintf(`{"pod": %q, "progress": {"reported": true, "done": %d}}`, name, done)
+	}
+	reports := latestReports(w.facts().Pods)
+	require.Len(t, reports, 1)
+	assert.EqualValues(t, 7, reports[0].Progress.Done)
+}
+
+func TestAFinishingJobObeysALowerMaximum(t *testing.T) {
+	w := running(t, tolerantSpec, 4)
+	w.exit(t0, 0)
+	w.step()
+	w.job.Spec.Trainer.MinInstance, w.job.Spec.Trainer.MaxInstance, w.grant.Trainers = 1, 1, 1
+	assert.Len(t, w.step().Delete, 2)
+	assert.EqualValues(t, 1, w.step().Status.Trainers.Running, "the last trainer that runs stays")
+}

@@ -1,0 +1,112 @@
+package decide
+
+import (
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/ballast/ballast/internal/job/podspec"
+	v1 "github.com/ballast/ballast/pkg/apis/paddlepaddle/v1"
+)
+
+// This file reads and forms generations. A job that has none has no members.
+
+func membersOf(status *v1.TrainingJobStatus) []v1.Member {
+	if status.Generation == nil {
+		return nil
+	}
+	return status.Generation.Members
+}
+
+func generationNumber(status *v1.TrainingJobStatus) int64 {
+	if status.Generation == nil {
+		return 0
+	}
+	return status.Generation.Number
+}
+
+func findMember(status *v1.TrainingJobStatus, uid string) (v1.Member, bool) {
+	members := membersOf(status)
+	i := slices.IndexFunc(members, func(member v1.Member) bool { return string(member.UID) == uid })
+	if i < 0 {
+		return v1.Member{}, false
+	}
+	return members[i], true
+}
+
+func isMember(status *v1.TrainingJobStatus, p *pod) bool {
+	_, found := findMember(status, string(p.UID))
+	return found
+}
+
+// memberSucceeded goes by the pod's name, since the pod itself may be gone.
+func memberSucceeded(j *job, member v1.Member) bool {
+	slot, attempt, ok := podspec.ParsePodName(j.stored.Name, member.Pod)
+	return ok && attempt == currentAttempt(&j.status, slot) && hasSucceeded(&j.status, slot)
+}
+
+// trainers are a job's active trainers, split by the present generation.
+type trainers struct {
+	// members are in rank order.
+	members []*pod
+	others  []*pod
+	// memberLost says that the generation has a member that is neither active nor succeeded.
+	memberLost bool
+}
+
+func splitTrainers(j *job) trainers {
+	active := j.active(v1.RoleTrainer)
+	unranked := make(map[types.UID]*pod, len(active))
+	for _, p := range active {
+		unranked[p.UID] = p
+	}
+	var split trainers
+	for _, member := range membersOf(&j.status) {
+		if p, ok := unranked[member.UID]; ok {
+			split.members = append(split.members, p)
+			delete(unranked, member.UID)
+		} else if !memberSucceeded(j, member) {
+			split.memberLost = true
+		}
+	}
+	split.others = filter(active, func(p *pod) bool { return unranked[p.UID] != nil })
+	return split
+}
+
+// formGeneration starts a generation of pods whose agents answer. Without any, it
+// pauses training.
+func formGeneration(j *job, pods []*pod, why string) []change {
+	next := setGeneration{number: generationNumber(&j.status) + 1, why: why}
+	for _, p := range j.pods {
+		// Agents are ahead of a status that was restored from a backup.
+		if report := p.contact.Report; report != nil {
+			next.number = max(next.number, report.Accepted+1)
+		}
+	}
+	for _, p := range pods {
+		next.members = append(next.members, v1.Member{Pod: p.Name, UID: p.UID, IP: p.Status.PodIP, Port: p.contact.Report.Offer})
+	}
+	// The ranks of a generation can only finish together.
+	return []change{next, runAgain{roles: []v1.Role{v1.RoleTrainer}}}
+}
+
+// noteUnsavedCheckpoint warns, once for each generation, that its steps since the last
+// checkpoint are lost. Nothing else would show it, as the job simply goes on. Agents
+// repeat their report for as long as they live, so the status remembers the warning.
+func noteUnsavedCheckpoint(j *job) []change {
+	var changes []change
+	latest := j.status.UnsavedGeneration
+	for _, p := range j.pods {
+		report := p.contact.Report
+		if report == nil || report.Unsaved <= latest || report.Unsaved > generationNumber(&j.status) {
+			continue
+		}
+		latest = report.Unsaved
+		note := fmt.Sprintf("Pod %s failed to save a checkpoint, or to do so within grace_period_seconds, "+
+			"so the job goes on from an earlier one; see the pod's log.", p.Name)
+		changes = append(changes, setUnsaved{generation: latest, warning: Event{corev1.EventTypeWarning, "CheckpointFailed", note}})
+	}
+	return changes
+}

@@ -1,0 +1,45 @@
+package decide
+
+import (
+	"fmt"
+	"strings"
+
+	v1 "github.com/ballast/ballast/pkg/apis/paddlepaddle/v1"
+)
+
+// Limits, in characters, on text that quotes others.
+const (
+	maxMessage  = 1000
+	maxLastLine = 200
+)
+
+func bounded(message string) string { return fmt.Sprintf("%.*s", maxMessage, message) }
+
+// sentence ends someone else's message with one full stop.
+func sentence(message string) string { return strings.TrimRight(message, ". \n") + "." }
+
+// describeFailure returns a sentence without its full stop.
+func describeFailure(f v1.Failure) string {
+	where := "Pod " + f.Pod
+	if f.Node != "" {
+		where += " on node " + f.Node
+	}
+	switch f.Reason {
+	case reasonNoProgress:
+		return where + " made no progress within progressDeadlineSeconds"
+	case reasonPortTaken:
+		return where + " found a port in use that Ballast had chosen for it, which costs no retry"
+	case reasonError:
+		return fmt.Sprintf("%s exited with code %d", where, f.ExitCode)
+	}
+	return fmt.Sprintf("%s exited with code %d (%s)", where, f.ExitCode, f.Reason)
+}
+
+// lastLine ends a sentence, with the last line of output if there is one.
+func lastLine(output string) string {
+	line := output[strings.LastIndex(output, "\n")+1:]
+	if line == "" {
+		return "."
+	}
+	return fmt.Sprintf("; its last line was %.*q.", maxLastLine, line)
+}

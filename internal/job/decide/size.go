@@ -1,0 +1,92 @@
+package decide
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/ballast/ballast/internal/job/leaving"
+	v1 "github.com/ballast/ballast/pkg/apis/paddlepaddle/v1"
+)
+
+// applyGrant stores the autoscaler's grant, and retires the trainers beyond it.
+func applyGrant(j *job, grant *Grant, now time.Time) []change {
+	before := j.status.Trainers.Granted
+	switch {
+	case j.spec.Suspend, grant == nil && !j.admitted():
+		return nil
+	case grant == nil:
+		// Without a grant, as just after a restart or an edit, the job keeps what it has.
+		// Only an edit of its sizes can then resize it.
+		grant = &Grant{Trainers: before, ResizeReason: "SpecEdited", ResizeMessage: "The sizes that the job accepts were edited."}
+	case !grant.Admitted:
+		return giveUpRoom(j, cmp.Or(grant.Reason, "Waiting"), grant.Message, "the job is not admitted")
+	}
+
+	size := max(j.sizes.largestUpTo(grant.Trainers), j.sizes.minimum())
+	reclaimed := grant.Reclaimed
+	succeeded := successesOf(&j.status, v1.RoleTrainer)
+	if succeeded > 0 && before > 0 {
+		// The work is running out, so a new trainer would find none.
+		var indispensable bool
+		size, indispensable = j.kind.sizeWhileFinishing(j, min(size, before))
+		if indispensable {
+			reclaimed = nil
+		}
+	}
+
+	changes := []change{
+		setCondition{kind: v1.ConditionAdmitted, holds: true, reason: "Admitted", message: "There is room for the job's minimum."},
+		setGranted{trainers: size},
+	}
+	if before > 0 && size != before {
+		changes = append(changes, recordResize{v1.ScaleRecord{
+			ScaleTimestamp: metav1.NewTime(now),
+			Additional:     size - before,
+			Trainers:       size,
+			Status:         "True",
+			Reason:         grant.ResizeReason,
+			Message:        grant.ResizeMessage,
+		}})
+	}
+	return append(changes, shrink(j, max(size-succeeded, 0), reclaimed, grant.ResizeReason)...)
+}
+
+// shrink retires the reclaimed trainers, and then others until only a number stay.
+func shrink(j *job, stay int32, reclaimed []string, cause string) []change {
+	active := j.active(v1.RoleTrainer)
+	if len(reclaimed) == 0 && len(active) <= int(stay) {
+		return nil
+	}
+	candidates := make([]leaving.Trainer, len(active))
+	for i, p := range active {
+		candidates[i] = leaving.Trainer{Name: p.Name, Stage: stageOf(j, p), Created: p.CreationTimestamp.Time, Index: p.slot.Index}
+	}
+	leavers := leaving.Choose(candidates, int(stay), reclaimed)
+
+	var changes []change
+	for _, p := range active {
+		switch {
+		case slices.Contains(reclaimed, p.Name):
+			changes = append(changes, losePod(j, p, fmt.Sprintf("the autoscaler reclaimed it (%s)", cause))...)
+		case slices.Contains(leavers, p.Name):
+			changes = append(changes, retire{pod: p, why: fmt.Sprintf("the job has more trainers than its grant (%s)", cause)})
+		}
+	}
+	return changes
+}
+
+func stageOf(j *job, trainer *pod) leaving.Stage {
+	switch {
+	case j.kind.trains(j, trainer):
+		return leaving.Training
+	case trainer.running():
+		return leaving.Running
+	case trainer.Spec.NodeName != "":
+		return leaving.Starting
+	}
+	return leaving.Unplaced
+}
