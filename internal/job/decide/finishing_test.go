@@ -6,6 +6,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	v1 "github.com/ballast/ballast/pkg/apis/paddlepaddle/v1"
 )
 
 func TestOnlyTrainersLeaveTheJobsProgress(t *testing.T) {
@@ -26,4 +28,18 @@ func TestAFinishingJobObeysALowerMaximum(t *testing.T) {
 	w.job.Spec.Trainer.MinInstance, w.job.Spec.Trainer.MaxInstance, w.grant.Trainers = 1, 1, 1
 	assert.Len(t, w.step().Delete, 2)
 	assert.EqualValues(t, 1, w.step().Status.Trainers.Running, "the last trainer that runs stays")
+}
+
+func TestAFeatureHoldsSuccessAndIsToldOfIt(t *testing.T) {
+	w := running(t, collectiveSpec, 2)
+	w.advice.HoldSuccess = "The partner is still training."
+	w.exit(t0, 0)
+	assert.False(t, w.step().SuccessHeld, "one rank still trains")
+	w.exit(t1, 0)
+	d := w.step()
+	assert.True(t, d.SuccessHeld)
+	assert.Equal(t, "The partner is still training.", d.Status.Reason)
+
+	w.advice = Advice{}
+	assert.Equal(t, v1.PhaseSucceeded, w.step().Status.Phase)
 }

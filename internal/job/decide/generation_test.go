@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/ballast/ballast/internal/agent/protocol"
 	v1 "github.com/ballast/ballast/pkg/apis/paddlepaddle/v1"
@@ -106,4 +107,32 @@ func TestARankThatSucceededRunsAgainIfAnotherCrashes(t *testing.T) {
 		w.step()
 	}
 	assert.Equal(t, []string{t0, "job-trainer-1-1"}, w.members())
+}
+
+func TestAFailedCheckpointIsToldOnceThroughAnyChangeOfLeader(t *testing.T) {
+	w := running(t, collectiveSpec, 2)
+	for _, pod := range []types.UID{t0, t1} {
+		w.contacts[pod].Report.Unsaved = 1
+	}
+	d := w.step()
+	require.Len(t, d.Events, 1)
+	assert.Equal(t, "CheckpointFailed", d.Events[0].Reason)
+	assert.EqualValues(t, 1, d.Status.UnsavedGeneration)
+	assert.Empty(t, w.step().Events, "a decision has no memory but the status")
+
+	w.contacts[t0].Report.Unsaved = 7
+	assert.Empty(t, w.step().Events, "the job has had no such generation")
+}
+
+func TestEachGenerationSaysWhyItWasFormed(t *testing.T) {
+	w := running(t, collectiveSpec, 2)
+	w.grant.Trainers = 3
+	w.step()
+	w.startPods()
+	assert.Equal(t, []FormedGeneration{{Number: 2, Pods: []string{t0, t1, t2}, Resize: true, Why: "all granted trainers are ready"}}, w.step().Formed)
+	w.startPods()
+	w.delete(t1)
+	assert.Equal(t, []FormedGeneration{{Number: 3, Pods: []string{t0, t2}, Resize: true, Why: "a member has left"}}, w.step().Formed)
+	w.job.Spec.Suspend = true
+	assert.Equal(t, []FormedGeneration{{Number: 4, Why: "the job is suspended"}}, w.step().Formed)
 }
