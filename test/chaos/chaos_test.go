@@ -69,7 +69,8 @@ type run struct {
 func TestChaos(t *testing.T) {
 	var faults, violations counts
 	var results sync.Map
-	began := time.Now()
+	harness.Bin(t) // The build is no part of the seeds' time.
+	began, cpuBefore := time.Now(), cpuTime()
 	t.Logf("seeds: %s", *seeds)
 	t.Cleanup(func() {
 		t.Logf("faults of all seeds: %s", &faults)
@@ -78,7 +79,7 @@ func TestChaos(t *testing.T) {
 			result, _ := results.Load(text)
 			t.Logf("seed %s: %v", text, result)
 		}
-		t.Logf("the seeds took %s, and %s of CPU time", time.Since(began).Round(time.Second), cpuTime().Round(time.Second))
+		t.Logf("the seeds took %s, and %s of CPU time", time.Since(began).Round(time.Second), (cpuTime() - cpuBefore).Round(time.Second))
 	})
 	for _, text := range strings.Fields(*seeds) {
 		seed, err := strconv.ParseUint(text, 10, 64)
