@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 
 	corev1 "k8s.io/api/core/v1"
 	kjson "sigs.k8s.io/json"
@@ -50,11 +49,12 @@ func (s *TrainingJobStatus) UnmarshalJSON(data []byte) error {
 	}
 	*s = TrainingJobStatus{}
 	var fields map[string]json.RawMessage
-	_ = json.Unmarshal(data, &fields)
+	_ = json.Unmarshal(data, &fields) // A status that is no object has no fields to keep.
 	for name, value := range fields {
-		one, _ := json.Marshal(map[string]json.RawMessage{name: value})
-		if kjson.UnmarshalCaseSensitivePreserveInts(one, &plain{}) == nil {
-			_ = kjson.UnmarshalCaseSensitivePreserveInts(one, (*plain)(s))
+		field, _ := json.Marshal(map[string]json.RawMessage{name: value})
+		// A failed decode may leave half a field behind, so each is tried on a scratch value first.
+		if kjson.UnmarshalCaseSensitivePreserveInts(field, &plain{}) == nil {
+			_ = kjson.UnmarshalCaseSensitivePreserveInts(field, (*plain)(s))
 		}
 	}
 	return nil
@@ -81,22 +81,17 @@ func (r *RoleSpec) PodTemplate() (*corev1.PodTemplateSpec, error) {
 	return template, err
 }
 
-// hugeExponent finds what may be a quantity such as 1e999999999, on which the
-// quantity library would compute for hours.
-var hugeExponent = regexp.MustCompile(`[0-9.][eE][-+]?[0-9]{3,}\s*("|[,}\]])`)
-
 // decode unmarshals data into value, and names the field of any error. Errors
 // from a field's own decoder, such as a quantity's, come without a path.
 func decode[T any](data []byte, value *T, path string) error {
-	if hugeExponent.Match(data) {
-		if err := refuseHugeQuantities(data, path); err != nil {
-			return err
-		}
+	if err := refuseHugeQuantities(data, path); err != nil {
+		return err
 	}
 	err := kjson.UnmarshalCaseSensitivePreserveInts(data, value)
 	if err == nil {
 		return nil
 	}
+	// The last part that fails is the innermost, so its error is the one that fits the path.
 	path += locate(data, func(part []byte) bool {
 		partErr := kjson.UnmarshalCaseSensitivePreserveInts(part, new(T))
 		if partErr != nil {

@@ -5,9 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
-	"strings"
 )
 
 // parseTree reads JSON without converting its numbers.
@@ -18,72 +16,40 @@ func parseTree(data []byte) (tree any) {
 	return tree
 }
 
-// locate returns the path of the innermost part of a document that fails when
-// all its siblings are left out.
-func locate(data []byte, fails func(part []byte) bool) string {
-	path, node := "", parseTree(data)
-	wrap := func(part any) any { return part }
-	descend := func(step string, child any, enclose func(any) any) bool {
-		outer := wrap
-		inner := func(part any) any { return outer(enclose(part)) }
-		part, _ := json.Marshal(inner(child))
-		if !fails(part) {
-			return false
-		}
-		path, node, wrap = path+step, child, inner
-		return true
-	}
-	// A container that fails even when empty is itself of the wrong type.
-	failsEmpty := func(empty any) bool {
-		part, _ := json.Marshal(wrap(empty))
-		return fails(part)
-	}
-	for deeper := true; deeper; {
-		deeper = false
-		switch parent := node.(type) {
-		case map[string]any:
-			deeper = !failsEmpty(map[string]any{}) &&
-				slices.ContainsFunc(slices.Sorted(maps.Keys(parent)), func(key string) bool {
-					return descend("."+key, parent[key], func(part any) any { return map[string]any{key: part} })
-				})
-		case []any:
-			for i := 0; i < len(parent) && !deeper && !failsEmpty([]any{}); i++ {
-				deeper = descend(fmt.Sprintf("[%d]", i), parent[i], func(part any) any { return []any{part} })
-			}
-		}
-	}
-	return path
+// locate returns the path, such as .trainer.sizes[1], of the innermost part of a
+// document that fails to decode when all its siblings are left out.
+func locate(data []byte, fails func(document []byte) bool) string {
+	return locateWithin(parseTree(data), func(root any) bool {
+		document, _ := json.Marshal(root) // What was parsed from JSON always encodes.
+		return fails(document)
+	})
 }
 
-var hugeQuantity = regexp.MustCompile(`^\s*[-+]?[0-9.]+[eE][-+]?0*[1-9][0-9]{2,}\s*$`)
-
-// quantityFields are the fields of a pod that hold a quantity, or a map of them.
-var quantityFields = []string{"limits", "requests", "overhead", "sizeLimit", "divisor"}
-
-// refuseHugeQuantities names the first quantity with an exponent of 100 or more.
-func refuseHugeQuantities(data []byte, path string) error {
-	var walk func(node any, path string, quantity bool) error
-	walk = func(node any, path string, quantity bool) error {
-		switch node := node.(type) {
-		case map[string]any:
-			for _, key := range slices.Sorted(maps.Keys(node)) {
-				holds := slices.ContainsFunc(quantityFields, func(field string) bool { return strings.EqualFold(field, key) })
-				if err := walk(node[key], path+"."+key, quantity || holds); err != nil {
-					return err
-				}
-			}
-		case []any:
-			for i, item := range node {
-				if err := walk(item, fmt.Sprintf("%s[%d]", path, i), quantity); err != nil {
-					return err
-				}
-			}
-		default:
-			if quantity && hugeQuantity.MatchString(fmt.Sprint(node)) {
-				return fmt.Errorf("%s: the exponent of a quantity must be below 100", path)
+// locateWithin is locate below one node. failsAs tries the whole document with a
+// replacement for that node.
+func locateWithin(node any, failsAs func(replacement any) bool) string {
+	// An object or a list that fails even when it is empty is itself of the wrong type.
+	switch node := node.(type) {
+	case map[string]any:
+		if failsAs(map[string]any{}) {
+			return ""
+		}
+		for _, key := range slices.Sorted(maps.Keys(node)) {
+			failsAlone := func(value any) bool { return failsAs(map[string]any{key: value}) }
+			if failsAlone(node[key]) {
+				return "." + key + locateWithin(node[key], failsAlone)
 			}
 		}
-		return nil
+	case []any:
+		if failsAs([]any{}) {
+			return ""
+		}
+		failsAlone := func(item any) bool { return failsAs([]any{item}) }
+		for i, item := range node {
+			if failsAlone(item) {
+				return fmt.Sprintf("[%d]", i) + locateWithin(item, failsAlone)
+			}
+		}
 	}
-	return walk(parseTree(data), path, false)
+	return ""
 }

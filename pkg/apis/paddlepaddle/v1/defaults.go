@@ -13,6 +13,7 @@ const (
 	defaultPort         = 7164
 	defaultBackoffLimit = 6
 
+	// retiredGPU is the name that Kubernetes had for a GPU before device plugins.
 	retiredGPU corev1.ResourceName = "alpha.kubernetes.io/nvidia-gpu"
 	// ResourceGPU is the resource by which Ballast counts the GPUs of a trainer.
 	ResourceGPU corev1.ResourceName = "nvidia.com/gpu"
@@ -23,28 +24,35 @@ const (
 // Framework, Annotations and BackoffLimit are never nil in it. Ballast never
 // stores the copy: a user's spec stays as it was written.
 func (s *TrainingJobSpec) WithDefaults() *TrainingJobSpec {
-	d := s.DeepCopy()
-	d.defaultFramework()
-	d.foldSpellings()
-	d.defaultRoles()
+	spec := s.DeepCopy()
+	spec.defaultFramework()
+	spec.foldSpellings()
+	spec.defaultRoles()
+	spec.defaultPorts()
+	spec.defaultPolicies()
+	return spec
+}
 
-	d.Port = cmp.Or(d.Port, defaultPort)
-	d.PortsNum = cmp.Or(d.PortsNum, 1)
-	d.PortsNumForSparse = cmp.Or(d.PortsNumForSparse, 1)
-	d.TrainerPort = cmp.Or(d.TrainerPort, d.Port)
-	d.TrainerPortsNum = cmp.Or(d.TrainerPortsNum, 1)
+func (s *TrainingJobSpec) defaultPorts() {
+	s.Port = cmp.Or(s.Port, defaultPort)
+	s.PortsNum = cmp.Or(s.PortsNum, 1)
+	s.PortsNumForSparse = cmp.Or(s.PortsNumForSparse, 1)
+	s.TrainerPort = cmp.Or(s.TrainerPort, s.Port)
+	s.TrainerPortsNum = cmp.Or(s.TrainerPortsNum, 1)
+}
 
-	if d.BackoffLimit == nil {
-		d.BackoffLimit = ptr.To[int32](0)
-		if d.FaultTolerant {
-			*d.BackoffLimit = defaultBackoffLimit
+func (s *TrainingJobSpec) defaultPolicies() {
+	if s.BackoffLimit == nil {
+		s.BackoffLimit = ptr.To[int32](0)
+		if s.FaultTolerant {
+			*s.BackoffLimit = defaultBackoffLimit
 		}
 	}
-	if d.Framework.Type == TypePS && d.Master != nil {
-		d.SuccessPolicy = cmp.Or(d.SuccessPolicy, SuccessLeader)
+	hasChief := s.Framework.Type == TypePS && s.Master != nil
+	if hasChief {
+		s.SuccessPolicy = cmp.Or(s.SuccessPolicy, SuccessLeader)
 	}
-	d.SuccessPolicy = cmp.Or(d.SuccessPolicy, SuccessAllTrainers)
-	return d
+	s.SuccessPolicy = cmp.Or(s.SuccessPolicy, SuccessAllTrainers)
 }
 
 func (s *TrainingJobSpec) defaultFramework() {

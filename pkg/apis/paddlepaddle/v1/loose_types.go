@@ -29,7 +29,8 @@ func (r *SecretReferences) UnmarshalJSON(data []byte) error {
 		list = []byte("[" + string(data) + "]")
 	}
 	*r = SecretReferences{}
-	if unknown, err := kjson.UnmarshalStrict(list, &r.Items); err != nil || len(unknown) > 0 {
+	unknown, err := kjson.UnmarshalStrict(list, &r.Items)
+	if err != nil || len(unknown) > 0 {
 		*r = SecretReferences{Malformed: bytes.Clone(data)}
 	}
 	return nil
@@ -58,10 +59,11 @@ func (r *Resources) UnmarshalJSON(data []byte) error {
 	return kjson.UnmarshalCaseSensitivePreserveInts(data, &r.ResourceRequirements)
 }
 
-// MarshalJSON repeats that input, if it still holds.
+// MarshalJSON writes the JSON that was decoded, unless the values have changed since.
 func (r Resources) MarshalJSON() ([]byte, error) {
 	var written Resources
-	if written.UnmarshalJSON(r.Written) == nil && equality.Semantic.DeepEqual(written.ResourceRequirements, r.ResourceRequirements) {
+	err := written.UnmarshalJSON(r.Written)
+	if err == nil && equality.Semantic.DeepEqual(written.ResourceRequirements, r.ResourceRequirements) {
 		return r.Written, nil
 	}
 	return json.Marshal(r.ResourceRequirements)

@@ -28,8 +28,9 @@ func (s ScheduledTrainingJobSpec) MarshalJSON() ([]byte, error) {
 }
 
 // UnmarshalJSON drops a status that does not fit, such as one with a time that the
-// schema admits and Go does not, so that it cannot make a list unreadable. It
-// leaves a mark, by which the schedule starts again from now and repeats no run.
+// schema admits and Go does not, so that it cannot make a list unreadable. The
+// ObservedSchedule that it leaves matches no spec, so the schedule starts again from
+// the present time and repeats no run.
 func (s *ScheduledTrainingJobStatus) UnmarshalJSON(data []byte) error {
 	type plain ScheduledTrainingJobStatus
 	if kjson.UnmarshalCaseSensitivePreserveInts(data, (*plain)(s)) != nil {

@@ -19,7 +19,13 @@ const (
 	MaxPservers = 512
 )
 
-const maxPort = 65535
+const (
+	maxPort = 65535
+	// maxPortsNum is the schema's limit on ports_num and ports_num_for_sparse.
+	maxPortsNum = 256
+	// portsPerTask counts the ports of a pod of a ps job: its own and its agent's.
+	portsPerTask = 2
+)
 
 // Validate returns the first reason why the job cannot run. It covers what the
 // schema cannot see, and what a job stored without a schema must not get wrong.
@@ -27,28 +33,38 @@ func (s *TrainingJobSpec) Validate() error {
 	if s.Undecoded != nil {
 		return errors.New(s.Undecoded.Error)
 	}
-	d := s.WithDefaults()
-	if err := d.validateCounts(); err != nil {
+	defaulted := s.WithDefaults()
+	if err := defaulted.validateCounts(); err != nil {
 		return err
 	}
 	for _, role := range Roles() {
-		if d.Role(role) == nil {
+		if defaulted.Role(role) == nil {
 			continue
 		}
-		if err := d.validateRole(role); err != nil {
+		if err := defaulted.validateRole(role); err != nil {
 			return fmt.Errorf("spec.%s.%w", role, err)
 		}
 	}
-	if d.Progress != nil {
-		pattern, err := regexp.Compile(d.Progress.Pattern)
-		if err != nil {
-			return fmt.Errorf("spec.progress.pattern: %w", err)
-		}
-		if !slices.ContainsFunc(pattern.SubexpNames()[1:], func(name string) bool { return name != "total" }) {
-			return errors.New(`spec.progress.pattern: needs a group for the work done, such as (?P<step>\d+)`)
-		}
+	if err := defaulted.validateProgress(); err != nil {
+		return err
 	}
-	return d.validatePullSecrets()
+	// This comes last, so that ErrPullSecrets means that nothing else is wrong.
+	return defaulted.validatePullSecrets()
+}
+
+func (s *TrainingJobSpec) validateProgress() error {
+	if s.Progress == nil {
+		return nil
+	}
+	pattern, err := regexp.Compile(s.Progress.Pattern)
+	if err != nil {
+		return fmt.Errorf("spec.progress.pattern: %w", err)
+	}
+	groups := pattern.SubexpNames()[1:] // The first name stands for the whole match.
+	if !slices.ContainsFunc(groups, func(name string) bool { return name != "total" }) {
+		return errors.New(`spec.progress.pattern: needs a group for the work done, such as (?P<step>\d+)`)
+	}
+	return nil
 }
 
 func (s *TrainingJobSpec) validatePullSecrets() error {
@@ -63,6 +79,7 @@ func (s *TrainingJobSpec) validatePullSecrets() error {
 	return nil
 }
 
+// validateCounts checks the numbers of pods, and that every range of ports exists.
 func (s *TrainingJobSpec) validateCounts() error {
 	type bound struct {
 		field            string
@@ -72,9 +89,10 @@ func (s *TrainingJobSpec) validateCounts() error {
 		{"trainer.min-instance", s.Trainer.MinInstance, 1, MaxTrainers},
 		{"trainer.max-instance", s.Trainer.MaxInstance, s.Trainer.MinInstance, MaxTrainers},
 		{"pserver.min-instance", s.Replicas(RolePserver), 0, MaxPservers},
-		{"ports_num", s.PortsNum, 1, 256},
-		{"ports_num_for_sparse", s.PortsNumForSparse, 1, 256},
-		{"trainer_ports_num", s.TrainerPortsNum, 1, 512},
+		{"ports_num", s.PortsNum, 1, maxPortsNum},
+		{"ports_num_for_sparse", s.PortsNumForSparse, 1, maxPortsNum},
+		// An NCCL trainer may open both kinds of a pserver's ports.
+		{"trainer_ports_num", s.TrainerPortsNum, 1, 2 * maxPortsNum},
 		{"port", s.Port, 1, maxPort + 1 - s.PortsNum - s.PortsNumForSparse},
 		{"trainer_port", s.TrainerPort, 1, maxPort + 1 - s.TrainerPortsNum},
 	}
@@ -83,8 +101,10 @@ func (s *TrainingJobSpec) validateCounts() error {
 		for _, role := range Roles() {
 			tasks += s.Replicas(role)
 		}
-		bounds = append(bounds, bound{"pserver.min-instance", s.Replicas(RolePserver), 1, MaxPservers},
-			bound{"port", s.Port, 1, maxPort - 2*tasks})
+		bounds = append(bounds,
+			bound{"pserver.min-instance", s.Replicas(RolePserver), 1, MaxPservers},
+			// One more port follows those of the tasks, for Paddle's barriers.
+			bound{"port", s.Port, 1, maxPort - portsPerTask*tasks})
 	}
 	for _, b := range bounds {
 		if b.value < b.low || b.value > b.high {
@@ -115,12 +135,16 @@ func (s *TrainingJobSpec) validateRole(role Role) error {
 	if s.HasAgent() && strings.TrimSpace(spec.Entrypoint) == "" && len(main.Command) == 0 {
 		return fmt.Errorf("entrypoint: is required, unless the template's container %q has a command", role)
 	}
-	for _, name := range slices.Sorted(maps.Keys(spec.Resources.Requests)) {
-		request := spec.Resources.Requests[name]
+	return validateRequests(spec.Resources.ResourceRequirements)
+}
+
+func validateRequests(resources corev1.ResourceRequirements) error {
+	for _, name := range slices.Sorted(maps.Keys(resources.Requests)) {
+		request := resources.Requests[name]
 		if request.Sign() < 0 {
 			return fmt.Errorf("resources.requests.%s: must not be negative", name)
 		}
-		if limit, ok := spec.Resources.Limits[name]; ok && request.Cmp(limit) > 0 {
+		if limit, ok := resources.Limits[name]; ok && request.Cmp(limit) > 0 {
 			return fmt.Errorf("resources.requests.%s: is %s, above its limit of %s", name, &request, &limit)
 		}
 	}
