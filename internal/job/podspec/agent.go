@@ -19,6 +19,38 @@ const agentName = "ballast-agent"
 // applyAgent copies the agent into the pod and runs the role's command under it.
 func (b *Builder) applyAgent(pod *corev1.Pod, slot Slot) {
 	main := &pod.Spec.Containers[0]
+	config := b.commonAgentConfig(pod, main)
+	env := append(podVariables(),
+		variable("PADDLE_JOB_NAME", LabelValue(b.job.Name)),
+		variable("PADDLE_INIT_NUM_PASSES", b.Spec.Passes),
+		fieldVariable(protocol.PodUIDVariable, "metadata.uid"),
+		fieldVariable(protocol.PodIPVariable, "status.podIP"))
+
+	if b.Spec.Framework.Type == v1.TypeCollective {
+		config.Collective = true
+		config.Launcher = b.Spec.Trainer.Launcher == v1.LauncherEntrypoint
+		config.Workers = b.workersPerPod(config.GPUs)
+	} else {
+		tasks := b.psTasks()
+		config.Port = tasks.agentPort(slot)
+		config.Peers = tasks.awaited(slot)
+		env = union(env, tasks.variables(slot), variableName)
+		declarePort(pod, main, "task", tasks.port(slot))
+	}
+	declarePort(pod, main, agentName, config.Port)
+
+	encoded, _ := json.Marshal(config) // A struct of strings and numbers always encodes.
+	env = append(env, variable(protocol.ConfigVariable, escapeDollars(string(encoded))))
+	main.Env = union(env, main.Env, variableName)
+
+	main.Args = b.userCommand(main, slot.Role)
+	main.Command = []string{path.Join(protocol.InstallDir, agentName), "run", "--"}
+	main.WorkingDir = cmp.Or(b.Spec.Trainer.Workspace, main.WorkingDir)
+	b.installAgent(pod, main)
+}
+
+// commonAgentConfig returns what the agents of collective and ps jobs are both told.
+func (b *Builder) commonAgentConfig(pod *corev1.Pod, main *corev1.Container) protocol.Config {
 	config := protocol.Config{
 		Job:          string(b.job.UID),
 		PublicKey:    b.options.PublicKey,
@@ -30,42 +62,40 @@ func (b *Builder) applyAgent(pod *corev1.Pod, slot Slot) {
 		MessagePath:  main.TerminationMessagePath,
 	}
 	if progress := b.Spec.Progress; progress != nil {
-		config.Pattern, config.Total = progress.Pattern, progress.Total
+		config.Pattern = progress.Pattern
+		config.Total = progress.Total
 	}
-	env := append(podVariables(),
-		variable("PADDLE_JOB_NAME", LabelValue(b.job.Name)),
-		variable("PADDLE_INIT_NUM_PASSES", b.Spec.Passes),
-		fieldVariable(protocol.PodUIDVariable, "metadata.uid"),
-		fieldVariable(protocol.PodIPVariable, "status.podIP"))
+	return config
+}
 
-	if b.Spec.Framework.Type == v1.TypeCollective {
-		config.Collective = true
-		config.Launcher = b.Spec.Trainer.Launcher == v1.LauncherEntrypoint
-		if b.Spec.Framework.Name != v1.TensorFlow {
-			config.Workers = max(1, min(config.GPUs, protocol.MaxWorkers))
-		}
-		config.Workers = cmp.Or(int(b.Spec.Trainer.WorkersPerPod), config.Workers)
-	} else {
-		tasks := b.psTasks()
-		config.Port, config.Peers = tasks.agentPort(slot), tasks.awaited(slot)
-		env = union(env, tasks.variables(slot), variableName)
-		declarePort(pod, main, "task", tasks.port(slot))
+// workersPerPod returns the number of training processes in a trainer of a collective job.
+func (b *Builder) workersPerPod(gpus int) int {
+	switch {
+	case b.Spec.Trainer.WorkersPerPod != 0:
+		return int(b.Spec.Trainer.WorkersPerPod)
+	case b.Spec.Framework.Name == v1.TensorFlow:
+		// One TensorFlow process drives all of its pod's GPUs.
+		return 1
 	}
-	declarePort(pod, main, agentName, config.Port)
-	encoded, _ := json.Marshal(config) // A struct of strings and numbers always encodes.
-	main.Env = union(append(env, variable(protocol.ConfigVariable, escapeDollars(string(encoded)))), main.Env, variableName)
+	return max(1, min(gpus, protocol.MaxWorkers))
+}
 
-	command := slices.Concat(main.Command, main.Args)
-	if entrypoint := strings.TrimSpace(b.Spec.Role(slot.Role).Entrypoint); entrypoint != "" && !b.keepsTemplateCommand(main, slot.Role) {
-		command = []string{"/bin/sh", "-c", escapeDollars(entrypoint)}
+// userCommand returns what the agent runs: the role's entrypoint, or else the template's command.
+func (b *Builder) userCommand(main *corev1.Container, role v1.Role) []string {
+	entrypoint := strings.TrimSpace(b.Spec.Role(role).Entrypoint)
+	if entrypoint == "" || b.keepsTemplateCommand(main, role) {
+		return slices.Concat(main.Command, main.Args)
 	}
-	main.Command, main.Args = []string{path.Join(protocol.InstallDir, agentName), "run", "--"}, command
-	main.WorkingDir = cmp.Or(b.Spec.Trainer.Workspace, main.WorkingDir)
+	return []string{"/bin/sh", "-c", escapeDollars(entrypoint)}
+}
 
-	// The image's own user is not root. Naming one is refused where a policy assigns
-	// them, and is needed only to override the pod's.
+// installAgent adds the init container that copies the agent into a volume of the main container.
+func (b *Builder) installAgent(pod *corev1.Pod, main *corev1.Container) {
+	// The agent's image already has a user that is not root, and a cluster that assigns
+	// users refuses a pod that names one. So one is named only to override a pod's root.
 	security := restricted()
-	if own := pod.Spec.SecurityContext; own == nil || ptr.Deref(own.RunAsUser, nobody) != 0 {
+	podRunsAsRoot := pod.Spec.SecurityContext != nil && ptr.Deref(pod.Spec.SecurityContext.RunAsUser, nonRootUser) == 0
+	if !podRunsAsRoot {
 		security.RunAsUser = nil
 	}
 	mount := addEmptyDir(pod, agentName, protocol.InstallDir)
@@ -87,7 +117,8 @@ func (b *Builder) keepsTemplateCommand(main *corev1.Container, role v1.Role) boo
 }
 
 // installResources gives the init container the CPU and memory that the main
-// container declares. It then adds nothing to the pod's requests, keeps the pod's
+// container declares, and a little of whichever it does not. Where both are
+// declared, the init container adds nothing to the pod's requests, keeps the pod's
 // quality of service, and passes the same LimitRanges.
 func installResources(main *corev1.Container) corev1.ResourceRequirements {
 	resources := corev1.ResourceRequirements{Requests: cpuAndMemory("100m", "64Mi"), Limits: cpuAndMemory("100m", "64Mi")}
@@ -117,27 +148,20 @@ func AgentKey(pod *corev1.Pod) string { return agentConfig(pod).PublicKey }
 
 func agentConfig(pod *corev1.Pod) (config protocol.Config) {
 	if variable := agentVariable(pod); variable != nil {
-		_ = json.Unmarshal([]byte(variable.Value), &config) // What does not decode is no agent's.
+		_ = json.Unmarshal([]byte(variable.Value), &config) // A value that does not decode counts as no agent.
 	}
 	return config
 }
 
+// agentVariable returns the variable that configures a pod's agent, or nil.
 func agentVariable(pod *corev1.Pod) *corev1.EnvVar {
-	if main := MainContainer(pod); main != nil {
-		if i := slices.IndexFunc(main.Env, func(v corev1.EnvVar) bool { return v.Name == protocol.ConfigVariable }); i >= 0 {
-			return &main.Env[i]
-		}
+	main := MainContainer(pod)
+	if main == nil {
+		return nil
 	}
-	return nil
-}
-
-// MainContainer returns the container named after the pod's role. Webhooks may
-// have put others before it.
-func MainContainer(pod *corev1.Pod) *corev1.Container {
-	for i := range pod.Spec.Containers {
-		if pod.Spec.Containers[i].Name == pod.Labels[v1.LabelRole] {
-			return &pod.Spec.Containers[i]
-		}
+	i := slices.IndexFunc(main.Env, func(v corev1.EnvVar) bool { return v.Name == protocol.ConfigVariable })
+	if i < 0 {
+		return nil
 	}
-	return nil
+	return &main.Env[i]
 }

@@ -1,10 +1,12 @@
-// Package podspec turns a TrainingJob into its pods and its Service. It is pure.
+// Package podspec turns a TrainingJob into its pods and its Service. It does no I/O.
+//
+// A pod is built in layers: the role's template, then the job's short fields such as
+// image and resources, then what its kind needs (the agent, or the old-style variables).
 package podspec
 
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
@@ -38,8 +40,11 @@ type Builder struct {
 
 // New returns a Builder, or the reason why the job is invalid.
 func New(job *v1.TrainingJob, options Options) (*Builder, error) {
-	// A slip in an edit must not end a job: its new pods just lack those Secrets.
-	if err := job.Spec.Validate(); err != nil && (job.Generation <= 1 || !errors.Is(err, v1.ErrPullSecrets)) {
+	err := job.Spec.Validate()
+	// The schema cannot refuse a malformed edit of imagePullSecrets, and that slip must
+	// not end a running job. Its new pods just lack those Secrets.
+	tolerated := job.Generation > 1 && errors.Is(err, v1.ErrPullSecrets)
+	if err != nil && !tolerated {
 		return nil, err
 	}
 	b := &Builder{Spec: job.Spec.WithDefaults(), job: job, options: options, templates: map[v1.Role]*corev1.PodTemplateSpec{}}
@@ -55,8 +60,8 @@ func New(job *v1.TrainingJob, options Options) (*Builder, error) {
 	return b, nil
 }
 
-// Pod returns one attempt in a slot, whose role the job must have. Pods of a role
-// are alike in all that scheduling sees, but for the host ports of a ps job.
+// Pod returns the pod for one attempt in a slot. The job must have the slot's role.
+// All pods of a role ask the same of a node, except for the host ports of a ps job.
 func (b *Builder) Pod(slot Slot, attempt int32) *corev1.Pod {
 	template := b.templates[slot.Role].DeepCopy()
 	pod := &corev1.Pod{ObjectMeta: b.meta(PodName(b.job.Name, slot, attempt)), Spec: template.Spec}
@@ -66,9 +71,11 @@ func (b *Builder) Pod(slot Slot, attempt int32) *corev1.Pod {
 	if b.Spec.PodGroupName != "" {
 		pod.Annotations["scheduling.k8s.io/group-name"] = b.Spec.PodGroupName
 	}
-	pod.Spec.Hostname, pod.Spec.Subdomain = Hostname(b.job.Name, slot), BaseName(b.job.Name)
+	pod.Spec.Hostname = Hostname(b.job.Name, slot)
+	pod.Spec.Subdomain = BaseName(b.job.Name)
 
-	// The controller replaces other pods itself, to count and to delay their retries.
+	// The kubelet restarts only pservers. The controller replaces other pods itself,
+	// so that it can count and delay their retries.
 	pod.Spec.RestartPolicy = corev1.RestartPolicyNever
 	if slot.Role == v1.RolePserver {
 		pod.Spec.RestartPolicy = corev1.RestartPolicyOnFailure
@@ -113,6 +120,7 @@ var discoveryLabels = map[v1.Role]string{
 	v1.RoleMaster:  "paddle-job-master",
 }
 
+// slotLabels returns Ballast's own labels, and those that old-style jobs have always had.
 func (b *Builder) slotLabels(slot Slot, attempt int32) map[string]string {
 	index := strconv.Itoa(int(slot.Index))
 	labels := map[string]string{
@@ -129,21 +137,11 @@ func (b *Builder) slotLabels(slot Slot, attempt int32) map[string]string {
 	}
 	labels["priority"] = b.Spec.Annotations.Priority
 	if slot.Role == v1.RoleTrainer || slot.Role == v1.RolePserver {
-		if key := fmt.Sprintf("%s/%s-%s-idx", b.job.Namespace, b.job.Name, slot.Role); len(validation.IsQualifiedName(key)) == 0 {
+		// The key holds the job's name, which may make it too long for a label.
+		key := fmt.Sprintf("%s/%s-%s-idx", b.job.Namespace, b.job.Name, slot.Role)
+		if len(validation.IsQualifiedName(key)) == 0 {
 			labels[key] = index
 		}
 	}
 	return labels
-}
-
-// merged returns the union of maps, in which later ones win.
-func merged[M ~map[K]V, K comparable, V any](all ...M) M {
-	var union M
-	for _, m := range all {
-		if union == nil && len(m) > 0 {
-			union = M{}
-		}
-		maps.Copy(union, m)
-	}
-	return union
 }

@@ -12,8 +12,12 @@ import (
 	v1 "github.com/ballast/ballast/pkg/apis/paddlepaddle/v1"
 )
 
-// maxBaseName leaves room in a DNS label for "-trainer-2047-" and an attempt.
-const maxBaseName = 42
+const (
+	// maxBaseName leaves room in a DNS label for "-trainer-2047-" and an attempt.
+	maxBaseName = 42
+	// hashBytes is how much of a name's hash tells apart names that were cut to the same text.
+	hashBytes = 6
+)
 
 // Slot is a place in a job that one pod at a time fills.
 type Slot struct {
@@ -35,7 +39,8 @@ func ParseSlot(text string) Slot {
 func Identify(pod *corev1.Pod) (slot Slot, attempt int32, ok bool) {
 	index, indexErr := strconv.ParseInt(pod.Labels[v1.LabelIndex], 10, 32)
 	number, attemptErr := strconv.ParseInt(pod.Labels[v1.LabelAttempt], 10, 32)
-	return Slot{v1.Role(pod.Labels[v1.LabelRole]), int32(index)}, int32(number), indexErr == nil && attemptErr == nil
+	slot = Slot{Role: v1.Role(pod.Labels[v1.LabelRole]), Index: int32(index)}
+	return slot, int32(number), indexErr == nil && attemptErr == nil
 }
 
 // BaseName returns the name of a job's Service, with which the names of its pods
@@ -45,7 +50,9 @@ func BaseName(job string) string {
 		return job
 	}
 	label := strings.ReplaceAll(job, ".", "-")
-	if len(validation.IsDNS1035Label(label[:min(len(label), 1)])) > 0 {
+	// A job's name may start with a digit, and a Service's may not.
+	startsWithLetter := label != "" && 'a' <= label[0] && label[0] <= 'z'
+	if !startsWithLetter {
 		label = "j" + label
 	}
 	return withHash(label, job, maxBaseName)
@@ -61,8 +68,10 @@ func LabelValue(job string) string {
 
 // withHash shortens text to a limit, and keeps it distinct by a hash of name.
 func withHash(text, name string, limit int) string {
-	hash := fmt.Sprintf("-%x", sha256.Sum256([]byte(name)))[:13]
-	return strings.TrimRight(text[:min(len(text), limit-len(hash))], "-.") + hash
+	hash := sha256.Sum256([]byte(name))
+	suffix := fmt.Sprintf("-%x", hash[:hashBytes])
+	kept := text[:min(len(text), limit-len(suffix))]
+	return strings.TrimRight(kept, "-.") + suffix
 }
 
 // Hostname returns the host name that every attempt in a slot has.
@@ -75,6 +84,7 @@ func PodName(job string, slot Slot, attempt int32) string {
 
 // ParsePodName is the inverse of PodName.
 func ParsePodName(job, name string) (slot Slot, attempt int32, ok bool) {
+	// What follows the base name is ROLE-INDEX-ATTEMPT.
 	parts := strings.Split(strings.TrimPrefix(name, BaseName(job)+"-"), "-")
 	if len(parts) != 3 {
 		return Slot{}, 0, false

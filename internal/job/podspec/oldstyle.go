@@ -6,8 +6,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
-	"k8s.io/utils/ptr"
 
 	v1 "github.com/ballast/ballast/pkg/apis/paddlepaddle/v1"
 )
@@ -18,8 +16,6 @@ const EtcdContainer = "etcd"
 const (
 	masterPort = 8080
 	etcdPort   = 2379
-	// nobody is the user that Ballast's own containers run as.
-	nobody = 65532
 )
 
 // forwardTerm runs the command line in $1 so that SIGTERM reaches all of its
@@ -36,8 +32,8 @@ exit ${stopped:-$code}`
 func (b *Builder) applyOldStyle(pod *corev1.Pod, role v1.Role) {
 	main := &pod.Spec.Containers[0]
 	main.Env = union(b.oldStyleVariables(), main.Env, variableName)
-	if command := b.oldStyleCommand(role); len(main.Command) == 0 {
-		main.Command = command
+	if len(main.Command) == 0 {
+		main.Command = b.oldStyleCommand(role)
 	}
 
 	first, count := b.oldStylePorts(role)
@@ -47,20 +43,20 @@ func (b *Builder) applyOldStyle(pod *corev1.Pod, role v1.Role) {
 	if role == v1.RoleMaster {
 		declarePort(pod, main, "master-port", masterPort)
 		if len(main.Resources.Requests)+len(main.Resources.Limits) == 0 {
-			main.Resources.Requests, main.Resources.Limits = cpuAndMemory("1", "500Mi"), cpuAndMemory("2", "1Gi")
+			main.Resources.Requests = cpuAndMemory("1", "500Mi")
+			main.Resources.Limits = cpuAndMemory("2", "1Gi")
 		}
 		b.addEtcd(pod)
 	}
 }
 
+// oldStyleVariables are the same for every role. Those about CPUs and GPUs describe a trainer.
 func (b *Builder) oldStyleVariables() []corev1.EnvVar {
 	spec := b.Spec
 	trainer := &corev1.Container{Resources: spec.Trainer.Resources.ResourceRequirements}
-	for _, container := range b.templates[v1.RoleTrainer].Spec.Containers {
-		if container.Name == string(v1.RoleTrainer) {
-			trainer.Resources.Requests = merged(container.Resources.Requests, trainer.Resources.Requests)
-			trainer.Resources.Limits = merged(container.Resources.Limits, trainer.Resources.Limits)
-		}
+	if container := containerNamed(b.templates[v1.RoleTrainer].Spec.Containers, string(v1.RoleTrainer)); container != nil {
+		trainer.Resources.Requests = merged(container.Resources.Requests, trainer.Resources.Requests)
+		trainer.Resources.Limits = merged(container.Resources.Limits, trainer.Resources.Limits)
 	}
 	gpus := amount(trainer, v1.ResourceGPU)
 	return append([]corev1.EnvVar{
@@ -84,8 +80,11 @@ func (b *Builder) oldStyleVariables() []corev1.EnvVar {
 // oldStyleCommand returns nil where the image's own command runs.
 func (b *Builder) oldStyleCommand(role v1.Role) []string {
 	entrypoint := strings.TrimSpace(b.Spec.Role(role).Entrypoint)
+	// A PyTorch image has no paddle_k8s that would read ENTRY.
+	runsEntrypoint := b.options.Outter || b.Spec.Framework.Name == v1.PyTorch
 	switch {
-	case entrypoint != "" && (b.options.Outter || b.Spec.Framework.Name == v1.PyTorch):
+	case entrypoint != "" && runsEntrypoint:
+		// The word after the script is its $0.
 		return []string{"/bin/sh", "-c", escapeDollars(forwardTerm), "ballast", escapeDollars(entrypoint)}
 	case role == v1.RoleMaster:
 		return []string{"paddle_k8s", "start_master"}
@@ -97,11 +96,7 @@ func (b *Builder) oldStyleCommand(role v1.Role) []string {
 	return []string{"paddle_k8s", "start_" + string(role)}
 }
 
-// escapeDollars keeps the kubelet from reading $$ and $(NAME) in a shell command.
-func escapeDollars(command string) string {
-	return strings.NewReplacer("$$", "$$$$", "$(", "$$(").Replace(command)
-}
-
+// oldStylePorts returns the range of ports at which a role listens.
 func (b *Builder) oldStylePorts(role v1.Role) (first, count int32) {
 	spec := b.Spec
 	switch {
@@ -115,10 +110,8 @@ func (b *Builder) oldStylePorts(role v1.Role) (first, count int32) {
 
 // addEtcd adds the store of a fault-tolerant job, unless the template has its own.
 func (b *Builder) addEtcd(pod *corev1.Pod) {
-	for _, container := range pod.Spec.Containers {
-		if container.Name == EtcdContainer {
-			return
-		}
+	if containerNamed(pod.Spec.Containers, EtcdContainer) != nil {
+		return
 	}
 	const data = "/var/lib/etcd"
 	etcd := corev1.Container{
@@ -136,25 +129,4 @@ func (b *Builder) addEtcd(pod *corev1.Pod) {
 	}
 	declarePort(pod, &etcd, "etcd-port", etcdPort)
 	pod.Spec.Containers = append(pod.Spec.Containers, etcd)
-}
-
-func addEmptyDir(pod *corev1.Pod, name, path string) corev1.VolumeMount {
-	pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}})
-	return corev1.VolumeMount{Name: name, MountPath: path}
-}
-
-func cpuAndMemory(cpu, memory string) corev1.ResourceList {
-	return corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(cpu), corev1.ResourceMemory: resource.MustParse(memory)}
-}
-
-// restricted lets Ballast's own containers pass the restricted Pod Security level.
-func restricted() *corev1.SecurityContext {
-	return &corev1.SecurityContext{
-		RunAsNonRoot:             new(true),
-		RunAsUser:                ptr.To[int64](nobody),
-		AllowPrivilegeEscalation: new(false),
-		ReadOnlyRootFilesystem:   new(true),
-		Capabilities:             &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
-		SeccompProfile:           &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
-	}
 }

@@ -15,21 +15,22 @@ func RequireNodes(pod *corev1.Pod, selector *corev1.NodeSelector) {
 	}
 	pod.Spec.Affinity = cmp.Or(pod.Spec.Affinity, &corev1.Affinity{})
 	pod.Spec.Affinity.NodeAffinity = cmp.Or(pod.Spec.Affinity.NodeAffinity, &corev1.NodeAffinity{})
-	required := &pod.Spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
+	affinity := pod.Spec.Affinity.NodeAffinity
 
-	own := []corev1.NodeSelectorTerm{{}}
-	if *required != nil {
-		own = (*required).NodeSelectorTerms
+	ownTerms := []corev1.NodeSelectorTerm{{}}
+	if required := affinity.RequiredDuringSchedulingIgnoredDuringExecution; required != nil {
+		ownTerms = required.NodeSelectorTerms
 	}
-	// Terms are alternatives, so both selectors hold where a pair of their terms does.
+	// A node needs to match only one term of a selector. So it matches both selectors
+	// if it matches some pair of terms, one from each.
 	both := &corev1.NodeSelector{}
-	for _, a := range own {
-		for _, b := range selector.NodeSelectorTerms {
+	for _, own := range ownTerms {
+		for _, added := range selector.NodeSelectorTerms {
 			both.NodeSelectorTerms = append(both.NodeSelectorTerms, corev1.NodeSelectorTerm{
-				MatchExpressions: slices.Concat(a.MatchExpressions, b.MatchExpressions),
-				MatchFields:      slices.Concat(a.MatchFields, b.MatchFields),
+				MatchExpressions: slices.Concat(own.MatchExpressions, added.MatchExpressions),
+				MatchFields:      slices.Concat(own.MatchFields, added.MatchFields),
 			})
 		}
 	}
-	*required = both
+	affinity.RequiredDuringSchedulingIgnoredDuringExecution = both
 }

@@ -10,29 +10,41 @@ import (
 	v1 "github.com/ballast/ballast/pkg/apis/paddlepaddle/v1"
 )
 
-// psTasks addresses the pods of a ps job. Each has a DNS name that outlives its
-// attempts, and ports of its own, so that tasks can share a node's network.
+// portsPerTask counts the task's own port, and its agent's, which follows it.
+const portsPerTask = 2
+
+// glooHTTPStore is the value of PADDLE_GLOO_RENDEZVOUS that has tasks meet over HTTP.
+const glooHTTPStore = 3
+
+// psTasks gives the addresses of the pods of a ps job, which frameworks call tasks.
+// Each has a DNS name that outlives its attempts, and ports of its own, so that
+// tasks can share a node's network.
 type psTasks struct {
-	spec  *v1.TrainingJobSpec
-	job   string
-	count map[v1.Role]int32
-	// first is the number of tasks in earlier roles.
-	first map[v1.Role]int32
-	total int32
+	spec *v1.TrainingJobSpec
+	job  string
+	// count is the number of tasks of each role, and before that of all earlier roles.
+	count, before map[v1.Role]int32
+	total         int32
 }
 
 func (b *Builder) psTasks() psTasks {
-	tasks := psTasks{spec: b.Spec, job: b.job.Name, count: map[v1.Role]int32{}, first: map[v1.Role]int32{}}
+	tasks := psTasks{spec: b.Spec, job: b.job.Name, count: map[v1.Role]int32{}, before: map[v1.Role]int32{}}
 	for _, role := range v1.Roles() {
-		tasks.first[role], tasks.count[role] = tasks.total, b.Spec.Replicas(role)
+		tasks.before[role] = tasks.total
+		tasks.count[role] = b.Spec.Replicas(role)
 		tasks.total += tasks.count[role]
 	}
 	return tasks
 }
 
-func (t psTasks) port(slot Slot) int32 { return t.spec.Port + 2*(t.first[slot.Role]+slot.Index) }
+func (t psTasks) port(slot Slot) int32 {
+	return t.spec.Port + portsPerTask*(t.before[slot.Role]+slot.Index)
+}
 
 func (t psTasks) agentPort(slot Slot) int32 { return t.port(slot) + 1 }
+
+// glooPort is the first port after those of all tasks.
+func (t psTasks) glooPort() int32 { return t.spec.Port + portsPerTask*t.total }
 
 func (t psTasks) host(slot Slot) string { return Hostname(t.job, slot) + "." + BaseName(t.job) }
 
@@ -45,13 +57,18 @@ func (t psTasks) addresses(role v1.Role) []string {
 	return list
 }
 
-// awaited lists the agents of the tasks that one needs from its start: Paddle takes
-// a failed lookup for a fatal error, and TensorFlow's chief is slow to try again.
+// awaited lists the agents that must answer before a task starts: its own, every
+// pserver's and, for a chief, every trainer's. Paddle takes a failed lookup for a
+// fatal error, and TensorFlow's chief is slow to try again.
 func (t psTasks) awaited(slot Slot) []string {
+	roles := []v1.Role{v1.RolePserver}
+	if slot.Role == v1.RoleMaster {
+		roles = append(roles, v1.RoleTrainer)
+	}
 	slots := []Slot{slot}
-	for _, role := range []v1.Role{v1.RolePserver, v1.RoleTrainer} {
+	for _, role := range roles {
 		for index := range t.count[role] {
-			if peer := (Slot{role, index}); peer != slot && (role == v1.RolePserver || slot.Role == v1.RoleMaster) {
+			if peer := (Slot{role, index}); peer != slot {
 				slots = append(slots, peer)
 			}
 		}
@@ -79,8 +96,8 @@ func (t psTasks) variables(slot Slot) []corev1.EnvVar {
 		// Without these, which Paddle's launcher sets too, barriers do nothing: trainers
 		// read weights that are not there yet, and the first to end stops the pservers.
 		variable("PADDLE_WITH_GLOO", 1),
-		variable("PADDLE_GLOO_RENDEZVOUS", 3),
-		variable("PADDLE_GLOO_HTTP_ENDPOINT", fmt.Sprintf("%s:%d", t.host(Slot{Role: v1.RolePserver}), t.spec.Port+2*t.total)),
+		variable("PADDLE_GLOO_RENDEZVOUS", glooHTTPStore),
+		variable("PADDLE_GLOO_HTTP_ENDPOINT", fmt.Sprintf("%s:%d", t.host(Slot{Role: v1.RolePserver}), t.glooPort())),
 	}
 }
 

@@ -13,15 +13,27 @@ func Trim(object any) (any, error) {
 	if config := agentVariable(pod); config != nil {
 		containers = []corev1.Container{{Name: MainContainer(pod).Name, Env: []corev1.EnvVar{*config}}}
 	}
-	spec := &pod.Spec
-	spec.Containers, spec.InitContainers, spec.Volumes = containers, nil, nil
-	spec.Affinity, spec.NodeSelector, spec.Tolerations, spec.SecurityContext = nil, nil, nil, nil
 	pod.ManagedFields = nil
-	for _, statuses := range [][]corev1.ContainerStatus{pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses} {
-		for i := range statuses {
-			s := &statuses[i]
-			s.Resources, s.AllocatedResources, s.VolumeMounts, s.User, s.ImageID, s.ContainerID = nil, nil, nil, nil, "", ""
-		}
-	}
+	pod.Spec.Containers = containers
+	pod.Spec.InitContainers = nil
+	pod.Spec.Volumes = nil
+	pod.Spec.Affinity = nil
+	pod.Spec.NodeSelector = nil
+	pod.Spec.Tolerations = nil
+	pod.Spec.SecurityContext = nil
+	trimStatuses(pod.Status.InitContainerStatuses)
+	trimStatuses(pod.Status.ContainerStatuses)
 	return pod, nil
+}
+
+func trimStatuses(statuses []corev1.ContainerStatus) {
+	for i := range statuses {
+		status := &statuses[i]
+		status.Resources = nil
+		status.AllocatedResources = nil
+		status.VolumeMounts = nil
+		status.User = nil
+		status.ImageID = ""
+		status.ContainerID = ""
+	}
 }
