@@ -52,11 +52,12 @@ func (r *round) chooseVictims(pod *newPod, filter nodeFilter) (bestNode int, bes
 	}
 	bestNode = Unplaced
 	var least loss
+	search := victimSearch{round: r, pod: pod, free: make([]int64, r.resources)}
 	for _, node := range r.snapshot.Pools[pod.shape.Pool] {
 		if len(r.evictableOn[node]) == 0 || !filter.accepts(node) {
 			continue
 		}
-		victims := r.victimsOn(node, pod)
+		victims := search.victimsOn(node)
 		if len(victims) == 0 {
 			continue
 		}
@@ -67,49 +68,75 @@ func (r *round) chooseVictims(pod *newPod, filter nodeFilter) (bestNode int, bes
 		}
 		lost.outOfTurn = outOfTurn(victims, node)
 		if bestNode == Unplaced || lost.compare(least) < 0 {
-			bestNode, bestVictims, least = node, victims, lost
+			bestNode = node
+			bestVictims = slices.Clone(victims)
+			least = lost
 		}
 	}
 	return bestNode, bestVictims
 }
 
-// victimsOn returns the trainers that must leave a node for the pod to fit, or nil if it
-// cannot be made to fit. Like the scheduler's preemption, it first supposes that all
-// leave which may. It then lets each one stay, the most valuable first, if the pod still fits.
-func (r *round) victimsOn(node int, pod *newPod) []trainerCount {
-	// The capacities spare most nodes an allocation.
-	free := append(make([]int64, 0, 16), r.room.freeOn(node)...)
-	candidates := make([]evictionCandidates, 0, 16)
-	for _, present := range r.evictableOn[node] {
-		if present.job.Priority > pod.priority {
+// victimSearch tries to make room for one pod on node after node. It uses the same slices
+// for each node, because allocating them would take as long as the search itself.
+type victimSearch struct {
+	round      *round
+	pod        *newPod
+	free       []int64
+	candidates []evictionCandidates
+	victims    []trainerCount
+}
+
+// victimsOn returns the trainers that must leave a node for the pod to fit, or none if it
+// cannot be made to fit. The answer is valid until the next call.
+//
+// Like the scheduler's preemption, it first supposes that all trainers leave which may. It
+// then lets each one stay, the most valuable first, if the pod still fits.
+func (s *victimSearch) victimsOn(node int) []trainerCount {
+	copy(s.free, s.round.room.freeOn(node))
+	s.candidates = s.candidates[:0]
+	for _, present := range s.round.evictableOn[node] {
+		job := present.job
+		if job.Priority > s.pod.priority {
 			continue
 		}
 		allowed := mayEvict(present)
-		addAmounts(free, present.job.trainerShape.Requests, int64(allowed.total()))
+		addAmounts(s.free, job.trainerShape.Requests, int64(allowed.total()))
 		if allowed.training > 0 {
-			candidates = append(candidates, evictionCandidates{job: present.job, training: true, count: allowed.training})
+			s.candidates = append(s.candidates, evictionCandidates{job: job, training: true, count: allowed.training})
 		}
 		if allowed.stuck > 0 {
-			candidates = append(candidates, evictionCandidates{job: present.job, count: allowed.stuck})
+			s.candidates = append(s.candidates, evictionCandidates{job: job, training: false, count: allowed.stuck})
 		}
 	}
-	if !covers(free, pod.shape.Requests) {
+	if !covers(s.free, s.pod.shape.Requests) {
 		return nil
 	}
 
-	slices.SortStableFunc(candidates, r.mostValuableFirst)
-	var victims []trainerCount
-	for _, candidate := range candidates {
-		requests := candidate.job.trainerShape.Requests
-		for range candidate.count {
-			addAmounts(free, requests, -1)
-			if !covers(free, pod.shape.Requests) {
-				addAmounts(free, requests, 1)
-				victims = addVictim(victims, candidate)
+	slices.SortStableFunc(s.candidates, s.round.mostValuableFirst)
+	s.victims = s.victims[:0]
+	for _, candidates := range s.candidates {
+		requests := candidates.job.trainerShape.Requests
+		for spared := range candidates.count {
+			addAmounts(s.free, requests, -1)
+			if !covers(s.free, s.pod.shape.Requests) {
+				// This one cannot stay, and so neither can the rest of its kind.
+				addAmounts(s.free, requests, 1)
+				s.addVictims(candidates.job, candidates.training, candidates.count-spared)
+				break
 			}
 		}
 	}
-	return victims
+	return s.victims
+}
+
+// addVictims keeps one entry for each job.
+func (s *victimSearch) addVictims(job *jobState, training bool, count int) {
+	i := slices.IndexFunc(s.victims, func(v trainerCount) bool { return v.job == job })
+	if i < 0 {
+		i = len(s.victims)
+		s.victims = append(s.victims, trainerCount{job: job})
+	}
+	s.victims[i].add(training, count)
 }
 
 // mayEvict returns how many of a job's trainers on a node may be evicted. The job keeps
@@ -118,7 +145,7 @@ func (r *round) victimsOn(node int, pod *newPod) []trainerCount {
 func mayEvict(present trainerCount) trainerCount {
 	job := present.job
 	aboveMinimum := job.staying - job.Min
-	trainingAboveMinimum := max(job.training()-job.Min, 0)
+	trainingAboveMinimum := max(job.training-job.Min, 0)
 	stuck := min(present.stuck, aboveMinimum)
 	return trainerCount{job: job, stuck: stuck, training: min(present.training, aboveMinimum-stuck, trainingAboveMinimum)}
 }
@@ -141,17 +168,6 @@ func (r *round) mostValuableFirst(a, b evictionCandidates) int {
 	)
 }
 
-// addVictim adds one of the candidates to a list that has one entry for each job.
-func addVictim(victims []trainerCount, from evictionCandidates) []trainerCount {
-	i := slices.IndexFunc(victims, func(v trainerCount) bool { return v.job == from.job })
-	if i < 0 {
-		i = len(victims)
-		victims = append(victims, trainerCount{job: from.job})
-	}
-	victims[i].add(from.training, 1)
-	return victims
-}
-
 // lossOf fills in all but outOfTurn. A job that accepts only some sizes falls to the next
 // of them, and so may lose more trainers than are evicted.
 func (r *round) lossOf(victims []trainerCount) loss {
@@ -160,8 +176,8 @@ func (r *round) lossOf(victims []trainerCount) loss {
 		job := victim.job
 		sizeBefore := job.Floor(job.staying)
 		sizeAfter := job.Floor(job.staying - victim.total())
-		trainingBefore := min(job.training(), sizeBefore)
-		trainingAfter := min(job.training()-victim.training, sizeAfter)
+		trainingBefore := min(job.training, sizeBefore)
+		trainingAfter := min(job.training-victim.training, sizeAfter)
 
 		lost.training += r.cost[job.Shape] * float64(trainingBefore-trainingAfter)
 		lost.held += r.cost[job.Shape] * float64(sizeBefore-sizeAfter)
@@ -216,6 +232,9 @@ func (r *round) countEvictable(job *jobState, trainer Trainer, delta int) {
 		r.evictableOn[trainer.Node] = counts
 	}
 	counts[i].add(trainer.Trains, delta)
+	if trainer.Trains {
+		job.training += delta
+	}
 }
 
 // evict takes one of the job's trainers off the node. It moves behind the staying ones,
@@ -238,7 +257,7 @@ func (r *round) undoEviction(job *jobState) {
 	trainer := job.existing[job.staying]
 	if trainer.Trains {
 		// The staying trainers that train must remain ahead of the stuck ones.
-		job.existing = moved(job.existing, job.staying, job.training())
+		job.existing = moved(job.existing, job.staying, job.training)
 	}
 	job.staying++
 	job.evicted--

@@ -1,9 +1,6 @@
 package planner
 
-import (
-	"slices"
-	"sort"
-)
+import "slices"
 
 // round is a scratch copy of the cluster, on which steps 1 to 4 place and remove pods.
 type round struct {
@@ -44,6 +41,9 @@ type jobState struct {
 	// staying is how many of existing, from the front, have not been taken off their
 	// nodes by steps 1 and 2.
 	staying int
+	// training is how many of the staying trainers train; they come before the stuck ones.
+	// It is counted with the round's evictableOn, and like that serves step 1 alone.
+	training int
 	// evicted is how many of existing step 1 took off their nodes.
 	evicted int
 	// nextToKeep is the first of existing that step 3 has not yet tried to put back.
@@ -63,11 +63,6 @@ func (j *jobState) size() int { return j.Min + len(j.surplus) }
 
 // sizeAfterEvictions is the largest accepted size that step 1 has left the job.
 func (j *jobState) sizeAfterEvictions() int { return j.Floor(j.Current - j.evicted) }
-
-// training is how many of the staying trainers train. They come before the stuck ones.
-func (j *jobState) training() int {
-	return sort.Search(j.staying, func(i int) bool { return isStuck(j.existing[i]) })
-}
 
 // mayGrow reports whether the job has started and has met no limit yet, such as a lack
 // of room for its minimum.
