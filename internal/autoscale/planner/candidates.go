@@ -5,6 +5,8 @@ import "github.com/ballast/ballast/internal/autoscale/sharing"
 // candidate is a job that competes for spare room in step 3.
 type candidate struct {
 	job *jobState
+	// jobIndex repeats the job's index. Ties are common, and following job for each is slow.
+	jobIndex int
 	// policyIndex is the job's position among those that the policy was told of.
 	policyIndex int
 	// maxSize is the largest size that is not yet ruled out.
@@ -29,7 +31,7 @@ func (c *candidate) winsTie(other *candidate) bool {
 	if c.keepsTrainers != other.keepsTrainers {
 		return c.keepsTrainers
 	}
-	return c.job.index < other.job.index
+	return c.jobIndex < other.jobIndex
 }
 
 // candidateHeap is a heap.Interface with the greatest gain on top.

@@ -151,7 +151,7 @@ func (r *round) groupByNamespace(jobs []int, requested map[string][]int64, polic
 			byName[job.Namespace] = ns
 			namespaces = append(namespaces, ns)
 		}
-		ns.nextPass = append(ns.nextPass, candidate{job: job, policyIndex: len(ns.nextPass), maxSize: limit(job)})
+		ns.nextPass = append(ns.nextPass, candidate{job: job, jobIndex: i, policyIndex: len(ns.nextPass), maxSize: limit(job)})
 	}
 	for _, ns := range namespaces {
 		competitors := make([]sharing.Job, len(ns.nextPass))

@@ -43,24 +43,23 @@ const stepGrowth = 8
 // The root makes a job's first trainers count most, so that no job is left behind.
 func bidByValue(jobs []Job, weights []float64) Bidder {
 	usual := usualPause(jobs)
+	valuations := make([]valuation, len(jobs))
 	greatestWeight := 0.0
-	for _, weight := range weights {
-		greatestWeight = max(greatestWeight, weight)
+	for i := range jobs {
+		valuations[i] = newValuation(&jobs[i], len(jobs), usual)
+		greatestWeight = max(greatestWeight, weights[i])
 	}
 	return func(job, size, limit int) Bid {
-		v := newValuation(&jobs[job], usual)
-		horizon := max(minHorizon, pausesPerHorizon*v.pause)
-
-		protectedSize := min(int(protectedShare/(float64(len(jobs))*v.Cost)), limit)
-		if size < protectedSize {
-			if bid := v.bestBid(size, protectedSize, horizon, protectedWeightFactor*greatestWeight); bid.To > 0 {
+		v := &valuations[job]
+		if protected := min(v.protectedSize, limit); size < protected {
+			if bid := v.bestBid(size, protected, v.horizon, protectedWeightFactor*greatestWeight); bid.To > 0 {
 				return bid
 			}
 		}
-		if bid := v.bestBid(size, limit, horizon, weights[job]); bid.To > 0 {
+		if bid := v.bestBid(size, limit, v.horizon, weights[job]); bid.To > 0 {
 			return bid
 		}
-		return v.bestBid(size, limit, idleHorizonFactor*horizon, idleWeightFactor*weights[job])
+		return v.bestBid(size, limit, idleHorizonFactor*v.horizon, idleWeightFactor*weights[job])
 	}
 }
 
@@ -87,9 +86,13 @@ type valuation struct {
 	// curve and pause are the job's own, or guesses where it has not measured them.
 	curve speedup.Curve
 	pause float64
+	// horizon is the seconds within which a resize must repay its pause.
+	horizon float64
+	// protectedSize is the number of trainers that makes up the job's protectedShare.
+	protectedSize int
 }
 
-func newValuation(job *Job, usualPause float64) valuation {
+func newValuation(job *Job, competitors int, usualPause float64) valuation {
 	v := valuation{Job: job, curve: job.Curve, pause: job.Pause}
 	if job.Curve == nil {
 		v.curve = speedup.Prior
@@ -97,6 +100,8 @@ func newValuation(job *Job, usualPause float64) valuation {
 	if job.Untimed {
 		v.pause = max(job.Pause, usualPause)
 	}
+	v.horizon = max(minHorizon, pausesPerHorizon*v.pause)
+	v.protectedSize = int(protectedShare / (float64(competitors) * job.Cost))
 	return v
 }
 
