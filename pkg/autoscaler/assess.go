@@ -26,7 +26,6 @@ type assessedJob struct {
 	size int
 	// ceiling, if not 0, is a size that the job may not pass for now.
 	ceiling int
-	pods    jobpods.Pods
 	// unplannedBecause has a Kind if the job is left out of the plan.
 	unplannedBecause reasons.Why
 }
@@ -90,21 +89,22 @@ func (s *state) assess(cluster *ledger.Frozen, now time.Time, j *job) assessedJo
 	switch {
 	case j.grant.Admitted && j.report.Finishing():
 		assessed.unplannedBecause = reasons.Why{Kind: reasons.Finishing}
+		j.pods = nil
 		return assessed
 	case j.needs.MissingClass != "":
 		assessed.unplannedBecause = reasons.MissingClass(j.needs.MissingClass)
+		j.pods = nil
 		return assessed
 	}
 
-	assessed.pods = j.classifyPods(cluster, assessed.size)
-	j.needs.LearnFrom(&assessed.pods)
+	j.updatePods(cluster, assessed.size)
 	verdict := j.scheduling.Update(jobpods.Situation{
 		Now:         now,
 		Patience:    s.options.Patience,
 		KeepMinimum: s.options.CreateMinimum,
 		Sizes:       &j.needs.Sizes,
 		Size:        assessed.size,
-		Pods:        &assessed.pods,
+		Pods:        j.pods,
 		PoolSize:    cluster.PoolSize(j.needs.Trainer()),
 		Held:        j.report.Held,
 		RetryTime:   j.report.RetryTime,
@@ -113,7 +113,7 @@ func (s *state) assess(cluster *ledger.Frozen, now time.Time, j *job) assessedJo
 	case jobpods.RolledBack:
 		assessed.unplannedBecause = reasons.Why{Kind: reasons.StartRolledBack}
 		assessed.size = 0
-		assessed.pods = j.classifyPods(cluster, 0)
+		j.updatePods(cluster, 0)
 	case jobpods.NotCreated:
 		assessed.unplannedBecause = reasons.Why{Kind: reasons.PodsNotCreated}
 		assessed.size = j.needs.Sizes.Min
@@ -126,9 +126,13 @@ func (s *state) assess(cluster *ledger.Frozen, now time.Time, j *job) assessedJo
 	return assessed
 }
 
-func (j *job) classifyPods(cluster *ledger.Frozen, size int) jobpods.Pods {
-	facts := jobpods.Facts{Size: size, Removed: j.grant.Release, Training: j.training, Succeeded: j.report.Succeeded}
-	return jobpods.Classify(cluster.JobPods(j.object.UID), j.needs, facts)
+// updatePods sorts the pods of a job of that size, unless nothing has changed.
+func (j *job) updatePods(cluster *ledger.Frozen, size int) {
+	facts := jobpods.Facts{Size: size, Removed: j.grant.Release, Training: j.report.Training, Succeeded: j.report.Succeeded}
+	if j.pods == nil || j.pods.Stale(cluster, j.object.UID, j.needs, facts) {
+		j.pods = jobpods.Classify(cluster, j.object.UID, j.needs, facts)
+		j.needs.LearnFrom(j.pods)
+	}
 }
 
 // overdueTime returns when the job will have waited long, or zero if it does not

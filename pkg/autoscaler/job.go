@@ -4,8 +4,6 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/sets"
-
 	"github.com/ballast/ballast/internal/autoscale/batch"
 	"github.com/ballast/ballast/internal/autoscale/jobpods"
 	"github.com/ballast/ballast/internal/autoscale/planner"
@@ -23,8 +21,6 @@ type job struct {
 	report Report
 	// reported says that the report came from the controller, and was not restored.
 	reported bool
-	// training is report.Training as a set.
-	training sets.Set[string]
 
 	jobMemory
 }
@@ -33,7 +29,10 @@ type job struct {
 // stops being active, so a job that is resumed starts afresh.
 type jobMemory struct {
 	// needs is nil until the job's first pass.
-	needs      *jobpods.Needs
+	needs *jobpods.Needs
+	// pods are as the latest pass sorted them. They are nil while the job is finishing
+	// or lacks its PriorityClass, since all its pods then count as staying.
+	pods       *jobpods.Pods
 	scheduling jobpods.Scheduling
 
 	belief sharing.Belief
@@ -80,9 +79,6 @@ func (j *job) update(object *v1.TrainingJob, latest Report) batch.Urgency {
 	urgency := urgencyOf(&j.report, &latest)
 	if !wasActive || j.object.Generation != object.Generation {
 		urgency = batch.Urgent
-	}
-	if !slices.Equal(j.report.Training, latest.Training) {
-		j.training = sets.New(latest.Training...)
 	}
 	j.object = object
 	j.report = latest

@@ -55,11 +55,8 @@ func busyWorld(b *testing.B, nodes int) *world {
 		})
 	}
 
-	cluster := w.ledger.Freeze()
-	jobs := w.assessJobs(cluster, w.now)
 	w.rebalance.due = true
-	snapshot := w.snapshot(cluster, w.now, jobs)
-	cluster.Unfreeze()
+	snapshot, jobs := w.takeSnapshot()
 	outcome := planner.Make(snapshot.Snapshot, sharing.All()[0]).Outcome
 	for i, j := range jobs.planned {
 		var names []string

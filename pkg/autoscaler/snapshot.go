@@ -19,7 +19,9 @@ func (s *state) snapshot(cluster *ledger.Frozen, now time.Time, jobs assessedJob
 		reading.Snapshot.Jobs[i] = s.describeJob(reading, now, &jobs.planned[i])
 	}
 	for i := range jobs.unplanned {
-		jobs.unplanned[i].pods.MarkLeaving(reading)
+		if pods := jobs.unplanned[i].pods; pods != nil {
+			pods.MarkLeaving(reading)
+		}
 	}
 	reading.Snapshot.PendingPods = s.pendingPods.Describe(reading)
 	snapshot := reading.Finish(now)
@@ -46,6 +48,6 @@ func (s *state) describeJob(reading *ledger.Reading, now time.Time, j *assessedJ
 	}
 	described.Current = j.size
 	j.belief.Describe(&described.Job)
-	j.pods.Describe(reading, j.needs, &described)
+	j.pods.Describe(reading, &described)
 	return described
 }

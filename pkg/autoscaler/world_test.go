@@ -13,22 +13,31 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/ballast/ballast/internal/autoscale/ledger"
+	"github.com/ballast/ballast/internal/dev/proptest"
 	"github.com/ballast/ballast/internal/job/podspec"
 	v1 "github.com/ballast/ballast/pkg/apis/paddlepaddle/v1"
 )
 
 const basePatience = DefaultPatience
 
+func TestMain(m *testing.M) { proptest.Run(m, 100) }
+
+// testingT is what tests, benchmarks and properties have in common.
+type testingT interface {
+	require.TestingT
+	Helper()
+}
+
 // world feeds objects and a clock to the autoscaler's state, which is pure.
 type world struct {
 	*state
-	t    testing.TB
+	t    testingT
 	now  time.Time
 	last *passResult
 	pods map[string]*corev1.Pod
 }
 
-func newWorld(t testing.TB, target float64) *world {
+func newWorld(t testingT, target float64) *world {
 	options, err := Options{Settings: Settings{MaxLoad: target}}.complete()
 	require.NoError(t, err)
 	w := &world{state: newState(options, ledger.New(func(bool) {})), t: t, now: time.Unix(1e9, 0), pods: map[string]*corev1.Pod{}}
@@ -37,7 +46,7 @@ func newWorld(t testing.TB, target float64) *world {
 }
 
 // parse lays each piece of YAML over the last.
-func parse[T any](t testing.TB, pieces ...string) *T {
+func parse[T any](t testingT, pieces ...string) *T {
 	object := new(T)
 	for _, piece := range pieces {
 		require.NoError(t, yaml.Unmarshal([]byte(piece), object))
@@ -51,15 +60,21 @@ func (w *world) node(name string, cpus int, extra ...string) {
 		name, cpus)}, extra...)...))
 }
 
-// job submits a collective job of 1-CPU trainers, whose UID is its name.
+// job submits a newJob.
 func (w *world) job(name string, lo, hi int32, edits ...func(*v1.TrainingJob)) *v1.TrainingJob {
+	job := w.newJob(name, lo, hi, edits...)
+	w.setJob(job)
+	return job
+}
+
+// newJob returns a collective job of 1-CPU trainers, whose UID is its name.
+func (w *world) newJob(name string, lo, hi int32, edits ...func(*v1.TrainingJob)) *v1.TrainingJob {
 	job := parse[v1.TrainingJob](w.t, `spec: {image: train, frame_work: {type: collective}, trainer: {entrypoint: train, resources: {requests: {cpu: 1}}}}`)
 	job.ObjectMeta = metav1.ObjectMeta{Namespace: "team", Name: name, UID: types.UID(name), Generation: 1, CreationTimestamp: metav1.NewTime(w.now)}
 	job.Spec.Trainer.MinInstance, job.Spec.Trainer.MaxInstance = lo, hi
 	for _, edit := range edits {
 		edit(job)
 	}
-	w.setJob(job)
 	return job
 }
 

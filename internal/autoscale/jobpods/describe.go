@@ -17,14 +17,9 @@ func (p *Pods) MarkLeaving(reading *ledger.Reading) {
 // Describe fills in the Shape, Trainers and Others of a job of a snapshot. The
 // planner charges quotas for the pods that have no node, so they are taken out of
 // what the snapshot's quotas have used.
-func (p *Pods) Describe(reading *ledger.Reading, needs *Needs, job *planner.Job) {
-	job.Shape = reading.Shape(needs.Trainer(), true)
-	job.Trainers = make([]planner.Trainer, p.boundTrainers)
-	trainsFrom := p.firstStageThatTrains(needs.Sizes.Min)
-	for i := range job.Trainers {
-		bound := &p.trainers[i]
-		job.Trainers[i] = planner.Trainer{Name: bound.Name, Node: bound.node, Trains: bound.Stage >= trainsFrom}
-	}
+func (p *Pods) Describe(reading *ledger.Reading, job *planner.Job) {
+	job.Shape = reading.Shape(p.needs.Trainer(), true)
+	job.Trainers = p.described
 	for _, pending := range p.trainers[p.boundTrainers:] {
 		reading.Uncharge(pending.pod)
 	}
@@ -33,7 +28,7 @@ func (p *Pods) Describe(reading *ledger.Reading, needs *Needs, job *planner.Job)
 	var shaped *ledger.Demand
 	var shape int
 	for _, other := range p.others {
-		if asked := needs.others[other.need].Demand; asked != shaped {
+		if asked := p.needs.others[other.need].Demand; asked != shaped {
 			shape = reading.Shape(asked, true)
 			shaped = asked
 		}
@@ -42,6 +37,15 @@ func (p *Pods) Describe(reading *ledger.Reading, needs *Needs, job *planner.Job)
 		}
 		job.Others = append(job.Others, planner.Pod{Shape: shape, Node: other.node})
 	}
+}
+
+func (p *Pods) describeTrainers() []planner.Trainer {
+	trainsFrom := p.firstStageThatTrains(p.needs.Sizes.Min)
+	described := make([]planner.Trainer, p.boundTrainers)
+	for i, bound := range p.trainers[:p.boundTrainers] {
+		described[i] = planner.Trainer{Name: bound.Name, Node: bound.node, Trains: bound.Stage >= trainsFrom}
+	}
+	return described
 }
 
 // firstStageThatTrains returns the stage from which the planner must regard a

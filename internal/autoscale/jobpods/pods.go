@@ -3,6 +3,7 @@ package jobpods
 import (
 	"slices"
 
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/ballast/ballast/internal/autoscale/ledger"
@@ -19,12 +20,17 @@ type Facts struct {
 	// Removed names the trainers that the grant tells the controller to delete.
 	Removed []string
 	// Training and Succeeded come from the controller's report.
-	Training  sets.Set[string]
-	Succeeded []string
+	Training, Succeeded []string
+}
+
+func (f *Facts) equal(other *Facts) bool {
+	return f.Size == other.Size && slices.Equal(f.Removed, other.Removed) &&
+		slices.Equal(f.Training, other.Training) && slices.Equal(f.Succeeded, other.Succeeded)
 }
 
 // Pods are a job's pods at one moment, sorted into those that stay and those that
-// the controller is about to delete.
+// the controller is about to delete. They never change. Sorting the pods of every job
+// would be a third of a pass in a large cluster, so they are kept until they are Stale.
 type Pods struct {
 	// StillToRemove are those of Facts.Removed that have not been deleted yet.
 	StillToRemove []string
@@ -43,6 +49,13 @@ type Pods struct {
 	existing, bound int
 	// unschedulable says that the scheduler has turned down a pod that stays.
 	unschedulable bool
+	// described are the trainers that have a node, as the planner is told of them.
+	described []planner.Trainer
+
+	// The rest is what they were sorted from.
+	revision ledger.JobPodsRevision
+	needs    *Needs
+	facts    Facts
 }
 
 type trainer struct {
@@ -59,11 +72,12 @@ type other struct {
 	node int
 }
 
-// Classify sorts a job's live pods, which are oldest first. It changes none of its
-// arguments.
-func Classify(live []ledger.JobPod, needs *Needs, facts Facts) Pods {
-	pods := Pods{trainers: make([]trainer, 0, len(live))}
-	latestAttempt := laterAttempts(live)
+// Classify sorts the pods of a job. It keeps the slices of facts, which must not change.
+func Classify(cluster *ledger.Frozen, job types.UID, needs *Needs, facts Facts) *Pods {
+	pods := &Pods{revision: cluster.JobPodsRevision(job), needs: needs, facts: facts}
+	live := cluster.JobPods(job)
+	training := sets.New(facts.Training...)
+	latestAttempt := latestAttempts(live)
 	var otherPods []*ledger.JobPod
 	for i := range live {
 		pod := &live[i]
@@ -76,7 +90,7 @@ func Classify(live []ledger.JobPod, needs *Needs, facts Facts) Pods {
 		case pod.Attempt < latestAttempt[pod.Slot]:
 			pods.leaving = append(pods.leaving, pod.Pod)
 		case pod.Slot.Role == v1.RoleTrainer:
-			stage := stageOf(pod, needs.collective, facts.Training)
+			stage := stageOf(pod, needs.collective, training)
 			rank := leaving.Trainer{Name: pod.Name, Stage: stage, Created: pod.Created(), Index: pod.Slot.Index}
 			pods.trainers = append(pods.trainers, trainer{rank, pod.Pod, pod.Node()})
 			pods.newestTrainer = pod.Pod
@@ -86,19 +100,20 @@ func Classify(live []ledger.JobPod, needs *Needs, facts Facts) Pods {
 	}
 	pods.keepTrainers(facts.Size)
 	pods.matchOthers(otherPods, needs, facts.Succeeded)
+	pods.described = pods.describeTrainers()
 	return pods
 }
 
-// laterAttempts returns the latest attempt of each slot that is past its first.
-func laterAttempts(live []ledger.JobPod) map[podspec.Slot]int32 {
-	var latest map[podspec.Slot]int32 // Most jobs have none, and then cost no map.
-	for i := range live {
-		if pod := &live[i]; pod.Attempt > latest[pod.Slot] {
-			if latest == nil {
-				latest = map[podspec.Slot]int32{}
-			}
-			latest[pod.Slot] = pod.Attempt
-		}
+// Stale reports whether Classify may now sort the pods otherwise.
+func (p *Pods) Stale(cluster *ledger.Frozen, job types.UID, needs *Needs, facts Facts) bool {
+	return p.revision != cluster.JobPodsRevision(job) || p.needs != needs || !p.facts.equal(&facts)
+}
+
+// latestAttempts returns the latest attempt in each slot. Earlier ones are being replaced.
+func latestAttempts(live []ledger.JobPod) map[podspec.Slot]int32 {
+	latest := make(map[podspec.Slot]int32, len(live))
+	for _, pod := range live {
+		latest[pod.Slot] = max(latest[pod.Slot], pod.Attempt)
 	}
 	return latest
 }

@@ -20,6 +20,7 @@ func (l *Ledger) Freeze() *Frozen {
 	l.mu.Lock()
 	if l.pools == nil || len(l.pools.byDemand) > maxDemands {
 		l.pools = newPoolIndex(l.nodes)
+		l.poolIndexesMade++
 	}
 	return &Frozen{ledger: l, pools: l.pools}
 }
@@ -30,7 +31,16 @@ func (f *Frozen) Unfreeze() { f.ledger.mu.Unlock() }
 
 // JobPods returns a job's pods that are neither finished nor terminating, oldest
 // first. The caller must not change or keep the slice.
-func (f *Frozen) JobPods(job types.UID) []JobPod { return f.ledger.jobPods[job] }
+func (f *Frozen) JobPods(job types.UID) []JobPod { return f.ledger.jobPods[job].pods }
+
+// JobPodsRevision stands for what JobPods returns: while two are equal, so are the
+// job's pods and the indexes of their nodes.
+type JobPodsRevision struct{ pods, nodes int }
+
+// JobPodsRevision returns the revision of a job's pods.
+func (f *Frozen) JobPodsRevision(job types.UID) JobPodsRevision {
+	return JobPodsRevision{f.ledger.jobPods[job].changed, f.ledger.poolIndexesMade}
+}
 
 // Unschedulable returns the pods that the scheduler has found no node for, oldest first.
 func (f *Frozen) Unschedulable() []*Pod {

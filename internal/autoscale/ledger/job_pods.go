@@ -16,12 +16,7 @@ import (
 
 // OfJob is what the ledger keeps of a pod because it belongs to a TrainingJob.
 type OfJob struct {
-	job types.UID
-	Place
-}
-
-// Place is a pod's place in its job.
-type Place struct {
+	job     types.UID
 	Slot    podspec.Slot
 	Attempt int32
 	// Running says that the pod's main container runs.
@@ -31,7 +26,7 @@ type Place struct {
 }
 
 // Created returns when the pod was created.
-func (p *Place) Created() time.Time { return time.Unix(p.created, 0) }
+func (o *OfJob) Created() time.Time { return time.Unix(o.created, 0) }
 
 // ofJob returns nil for a pod that is not one of a TrainingJob.
 func ofJob(pod *corev1.Pod) *OfJob {
@@ -43,7 +38,7 @@ func ofJob(pod *corev1.Pod) *OfJob {
 	if !ok {
 		return nil
 	}
-	return &OfJob{owner.UID, Place{slot, attempt, mainRuns(pod, slot.Role), pod.CreationTimestamp.Unix()}}
+	return &OfJob{owner.UID, slot, attempt, mainRuns(pod, slot.Role), pod.CreationTimestamp.Unix()}
 }
 
 // mainRuns reports whether the main container, which is named after the role, runs.
@@ -56,11 +51,10 @@ func mainRuns(pod *corev1.Pod, role v1.Role) bool {
 	return pod.Status.Phase == corev1.PodRunning
 }
 
-// JobPod is a pod of a job that is neither finished nor terminating. Each pass reads
-// all of these, so the Place is copied here, where a job's pods lie side by side.
+// JobPod is a pod of a job that is neither finished nor terminating.
 type JobPod struct {
 	*Pod
-	Place
+	*OfJob
 	on *node
 }
 
@@ -73,19 +67,31 @@ func (p *JobPod) Node() int {
 	return p.on.index
 }
 
+// podsOfJob holds one job's live pods, oldest first.
+type podsOfJob struct {
+	pods []JobPod
+	// changed is what Ledger.jobPodChanges was after their latest change.
+	changed int
+}
+
 func (l *Ledger) addJobPod(pod *Pod, on *node) {
-	pods := l.jobPods[pod.OfJob.job]
-	l.jobPods[pod.OfJob.job] = slices.Insert(pods, positionByAge(pods, pod), JobPod{pod, pod.OfJob.Place, on})
+	pods := l.jobPods[pod.OfJob.job].pods
+	l.setJobPods(pod.OfJob.job, slices.Insert(pods, positionByAge(pods, pod), JobPod{pod, pod.OfJob, on}))
 }
 
 func (l *Ledger) removeJobPod(pod *Pod) {
-	pods := l.jobPods[pod.OfJob.job]
-	if len(pods) == 1 {
-		delete(l.jobPods, pod.OfJob.job)
+	pods := l.jobPods[pod.OfJob.job].pods
+	i := positionByAge(pods, pod)
+	l.setJobPods(pod.OfJob.job, slices.Delete(pods, i, i+1))
+}
+
+func (l *Ledger) setJobPods(job types.UID, pods []JobPod) {
+	if len(pods) == 0 {
+		delete(l.jobPods, job)
 		return
 	}
-	i := positionByAge(pods, pod)
-	l.jobPods[pod.OfJob.job] = slices.Delete(pods, i, i+1)
+	l.jobPodChanges++
+	l.jobPods[job] = podsOfJob{pods, l.jobPodChanges}
 }
 
 // positionByAge returns where a pod is, or belongs, among those of its job.

@@ -24,12 +24,14 @@ type Ledger struct {
 	mu    sync.Mutex
 	nodes map[unique.Handle[string]]*node
 	// pools is nil after a change that may move a node into or out of a pool.
-	pools *poolIndex
+	pools           *poolIndex
+	poolIndexesMade int
 
 	pods                       map[types.NamespacedName]*Pod
 	terminating, unschedulable map[*Pod]struct{}
-	// jobPods holds each job's live pods, oldest first.
-	jobPods map[types.UID][]JobPod
+	jobPods                    map[types.UID]podsOfJob
+	// jobPodChanges counts the changes to the pods of all jobs.
+	jobPodChanges int
 	// quotaUsage holds the sums of pods by namespace and scope.
 	quotaUsage map[string]map[unique.Handle[scope]]*quotaUsage
 
@@ -52,7 +54,7 @@ func New(changed func(urgent bool)) *Ledger {
 		pods:          map[types.NamespacedName]*Pod{},
 		terminating:   map[*Pod]struct{}{},
 		unschedulable: map[*Pod]struct{}{},
-		jobPods:       map[types.UID][]JobPod{},
+		jobPods:       map[types.UID]podsOfJob{},
 		quotaUsage:    map[string]map[unique.Handle[scope]]*quotaUsage{},
 		quotas:        byNamespace[corev1.ResourceQuotaSpec]{},
 		limitRanges:   byNamespace[corev1.LimitRangeSpec]{},

@@ -124,3 +124,27 @@ func TestHistoryDoesNotMatter(t *testing.T) {
 		require.Equal(t, wantPods, gotPods)
 	})
 }
+
+func TestAJobsPodRunsWhenItsMainContainerDoes(t *testing.T) {
+	const pod = `{spec: {nodeName: a}, status: {%s}, metadata: {name: p, ownerReferences: [{kind: TrainingJob, uid: job, controller: true}],
+ labels: {paddlepaddle.org/role: trainer, paddlepaddle.org/index: "0", paddlepaddle.org/attempt: "0"}}}`
+	const sidecar = `{name: proxy, state: {running: {}}}`
+	wakes := 0
+	l := New(func(bool) { wakes++ })
+	for _, step := range []struct {
+		status  string
+		running bool
+		wakes   int
+	}{
+		{`phase: Pending`, false, 1},
+		{`phase: Running, containerStatuses: [` + sidecar + `, {name: trainer, state: {waiting: {}}}]`, false, 1},
+		{`phase: Running, containerStatuses: [` + sidecar + `, {name: trainer, state: {running: {}}}]`, true, 2},
+		{`phase: Running, containerStatuses: [` + sidecar + `, {name: trainer, state: {terminated: {exitCode: 1}}}]`, false, 3},
+	} {
+		l.Set(parse[corev1.Pod](t, pod, step.status))
+		frozen := l.Freeze()
+		assert.Equal(t, step.running, frozen.JobPods("job")[0].Running, step.status)
+		frozen.Unfreeze()
+		assert.Equal(t, step.wakes, wakes, step.status)
+	}
+}
