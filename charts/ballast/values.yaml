@@ -95,7 +95,7 @@ federation:
     loadBalancerSourceRanges: []
 
 replicas: 2
-# Memory grows with the cluster, so no limit is set.
+# Memory grows with the cluster, on a standby as on the leader, so no limit is set.
 resources:
   requests: {cpu: 100m, memory: 256Mi}
 priorityClassName: ""

@@ -64,19 +64,20 @@ func (s *state) assessJobs(cluster *ledger.Frozen, now time.Time) assessedJobs {
 func (j *job) adopt(pods []ledger.JobPod) {
 	j.grant = Grant{}
 	j.why = reasons.Why{}
-	size := int(j.report.Size)
-	if size == 0 && len(pods) == 0 {
-		return
-	}
-	if size == 0 {
-		for i := range pods {
-			if pods[i].Slot.Role == v1.RoleTrainer {
-				size++
+	size := j.report.Size
+	if size == 0 && len(pods) > 0 {
+		trainers := 0
+		for _, pod := range pods {
+			if pod.Slot.Role == v1.RoleTrainer {
+				trainers++
 			}
 		}
+		size = int32(j.needs.Sizes.Floor(trainers))
 	}
-	j.grant = Grant{Admitted: true, Trainers: int32(j.needs.Sizes.Floor(size))}
-	j.scheduling.HadMinimum = j.report.Started
+	if size > 0 {
+		j.grant = Grant{Admitted: true, Trainers: size}
+		j.scheduling.HadMinimum = j.report.Started
+	}
 }
 
 // assess sorts a job's pods, follows their scheduling, and decides whether the job

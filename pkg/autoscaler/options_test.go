@@ -24,7 +24,7 @@ import (
 // else. It counts the requests.
 func oneNodeCluster(t *testing.T) (*rest.Config, *atomic.Int32) {
 	const nodes = `{"items": [{"metadata": {"name": "a"},
-		"status": {"allocatable": {"cpu": "100", "pods": "500"}, "conditions": [{"type": "Ready", "status": "True"}]}}]}`
+		"status": {"allocatable": {"cpu": "100", "memory": "1Ti", "pods": "500"}, "conditions": [{"type": "Ready", "status": "True"}]}}]}`
 	var requests atomic.Int32
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		requests.Add(1)

@@ -96,7 +96,7 @@ func TestAHoldDoesNotExcuseStartsThatWereRolledBack(t *testing.T) {
 		w.expect("j", 2, "FixedSize")
 		for _, held := range []bool{true, false} {
 			w.setReport("j", Report{Size: 2, Held: held}, w.now)
-			w.wait(time.Second)
+			w.expect("j", 2, "FixedSize")
 		}
 		w.trainers(job, "", "")
 		w.wait(basePatience)

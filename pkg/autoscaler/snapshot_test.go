@@ -45,17 +45,13 @@ func TestTakingASnapshotChangesNothing(t *testing.T) {
 	assert.True(t, before == dump.ForHash([]any{w.state, jobs}), "the state or the ledger has changed")
 	assert.Equal(t, first, second)
 	assert.Len(t, first.PendingPods, 1)
-	assert.EqualValues(t, 2000, first.Quotas[0].Leaving)
+	assert.EqualValues(t, 4000, first.Quotas[0].Leaving, "two trainers for the pod, and two for the job that stalls")
 }
 
 func TestThePlannerIsToldWhichTrainersTrain(t *testing.T) {
-	oldStyle := func(j *v1.TrainingJob) {
-		j.Spec.Framework = nil
-		j.Spec.FaultTolerant = true
-	}
 	// Trainer 0 has no node and trainer 1 is stuck. The containers of 2, 3 and 4 run.
 	for name, c := range map[string]struct {
-		edits    []func(*v1.TrainingJob)
+		oldStyle bool
 		reported []int
 		want     []string
 	}{
@@ -63,12 +59,16 @@ func TestThePlannerIsToldWhichTrainersTrain(t *testing.T) {
 		"before the first generation":  {want: []string{"2 true", "3 true", "4 true", "1 false"}},
 		"after a member was lost":      {reported: []int{4}, want: []string{"4 true", "2 true", "3 true", "1 false"}},
 		"a member that does not run":   {reported: []int{1, 3, 4}, want: []string{"3 true", "4 true", "2 false", "1 false"}},
-		"a job that is not collective": {edits: []func(*v1.TrainingJob){oldStyle}, reported: []int{4, 3}, want: []string{"2 true", "3 true", "4 true", "1 false"}},
+		"a job that is not collective": {oldStyle: true, reported: []int{4, 3}, want: []string{"2 true", "3 true", "4 true", "1 false"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t, 1)
 			w.node("a", 8)
-			job := w.job("j", 2, 5, c.edits...)
+			job := w.newJob("j", 2, 5)
+			if c.oldStyle {
+				w.oldStyle(job)
+			}
+			w.setJob(job)
 			w.trainers(job, "", "a", "a", "a", "a")
 			w.train(job, 1)
 			latest := Report{Size: 5}
