@@ -3,7 +3,6 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 	"time"
@@ -145,5 +144,3 @@ func distinctNames(names []string) []string {
 	}
 	return distinct
 }
-
-func printSimulatedJSON(out io.Writer, value any) error { return show(out, "json", value, nil) }

@@ -3,7 +3,6 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 
@@ -11,7 +10,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
-	"k8s.io/cli-runtime/pkg/printers"
 
 	"github.com/ballast/ballast/internal/autoscale/simulator"
 	v1 "github.com/ballast/ballast/pkg/apis/paddlepaddle/v1"
@@ -64,10 +62,7 @@ func (o *simulateOptions) previewCluster(cmd *cobra.Command, kube *genericcliopt
 	for _, view := range views {
 		previews = append(previews, previewOf(view, granted, *kube.Namespace))
 	}
-	if o.output == "json" {
-		return printSimulatedJSON(cmd.OutOrStdout(), previews)
-	}
-	return printPreviews(cmd.OutOrStdout(), previews)
+	return show(cmd.OutOrStdout(), o.output, previews, func(p *page) { drawPreviews(p, previews) })
 }
 
 // scenarios returns one scenario for each policy and target. Where the user gives
@@ -136,20 +131,18 @@ func (o *simulateOptions) startingOptions(cmd *cobra.Command, c *connection) (au
 	return options, nil
 }
 
-func printPreviews(out io.Writer, previews []settingPreview) error {
-	w := printers.GetNewTabWriter(out)
-	for i, p := range previews {
+func drawPreviews(p *page, previews []settingPreview) {
+	for i, preview := range previews {
 		if i > 0 {
-			_, _ = fmt.Fprintln(w)
+			p.row()
 		}
-		changed := slices.DeleteFunc(slices.Clone(p.Jobs), func(j jobPreview) bool { return j.Planned == j.Trainers })
-		_, _ = fmt.Fprintf(w, "Policy %s at a load of %v would resize %d of %d jobs.\n", p.Policy, p.MaxLoad, len(changed), len(p.Jobs))
+		changed := slices.DeleteFunc(slices.Clone(preview.Jobs), func(job jobPreview) bool { return job.Planned == job.Trainers })
+		p.line("Policy %s at a load of %v would resize %d of %d jobs.", preview.Policy, preview.MaxLoad, len(changed), len(preview.Jobs))
 		if len(changed) > 0 {
-			_, _ = fmt.Fprintln(w, "NAMESPACE\tNAME\tTRAINERS\tPLANNED\tWHY NOT MORE")
+			p.row("NAMESPACE", "NAME", "TRAINERS", "PLANNED", "WHY NOT MORE")
 		}
-		for _, j := range changed {
-			_, _ = fmt.Fprintf(w, "%s\t%s\t%d\t%d\t%s\n", j.Namespace, j.Name, j.Trainers, j.Planned, j.Reason)
+		for _, job := range changed {
+			p.row(job.Namespace, job.Name, job.Trainers, job.Planned, job.Reason)
 		}
 	}
-	return w.Flush()
 }

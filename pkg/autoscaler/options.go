@@ -33,7 +33,8 @@ type Options struct {
 	// for it. The autoscaler's other waits are multiples of it.
 	Patience time.Duration
 
-	// OnPlan, if set, is told how long each snapshot and plan took.
+	// OnPlan, if set, is told how long each snapshot and plan took. View already
+	// returns that plan.
 	OnPlan func(time.Duration)
 	// OnReclaim, if set, is told how long each pod for which trainers made room
 	// took from unschedulable to bound.
