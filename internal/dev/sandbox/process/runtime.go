@@ -14,6 +14,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
@@ -51,6 +52,8 @@ type Runtime struct {
 	mu      sync.Mutex
 	workers map[types.UID]*podWorker
 	images  map[string]Image
+	// halted holds the last written version of each pod whose node has no power.
+	halted map[types.UID]*corev1.Pod
 	// failingPulls holds the pods that cannot pull any image.
 	failingPulls sets.Set[types.NamespacedName]
 }
@@ -71,7 +74,7 @@ func New(ctx context.Context, cfg Config) (*Runtime, error) {
 	r := &Runtime{
 		ctx: ctx, cfg: cfg, pods: core.Pods().Lister(), services: core.Services().Lister(), nodes: core.Nodes().Lister(),
 		namesChanged: make(signal, 1), workers: map[types.UID]*podWorker{}, images: map[string]Image{},
-		failingPulls: sets.New[types.NamespacedName](),
+		failingPulls: sets.New[types.NamespacedName](), halted: map[types.UID]*corev1.Pod{},
 	}
 	for name, image := range cfg.Images {
 		if err := r.SetImage(name, image); err != nil {
@@ -108,6 +111,12 @@ func (r *Runtime) Sync(pod *corev1.Pod) {
 		r.cfg.Events.Event(pod, corev1.EventTypeWarning, "FailedCreatePodSandBox", err.Error())
 		return
 	}
+	// The watch lags for seconds after a restart of the API server. Going by it alone, a
+	// node that gets power back would start again a container that has already run.
+	if written := r.halted[pod.UID]; written != nil && isNewer(written, pod) {
+		pod = written
+	}
+	delete(r.halted, pod.UID)
 	w := newPodWorker(r, pod, ip)
 	r.workers[pod.UID] = w
 	w.update(pod)
@@ -115,12 +124,26 @@ func (r *Runtime) Sync(pod *corev1.Pod) {
 	r.wg.Go(w.publish)
 }
 
+func isNewer(a, b *corev1.Pod) bool {
+	order, err := resourceversion.CompareResourceVersion(a.ResourceVersion, b.ResourceVersion)
+	return err == nil && order > 0
+}
+
 // Halt implements node.Runtime.
 func (r *Runtime) Halt(pod *corev1.Pod) {
-	if w := r.removeWorker(pod.UID); w != nil {
-		w.halt()
-		<-w.ended
+	w := r.removeWorker(pod.UID)
+	if w == nil {
+		return
 	}
+	w.halt()
+	<-w.ended
+	w.mu.Lock()
+	written := w.written
+	w.mu.Unlock()
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.halted[pod.UID] = written
 }
 
 // Forget implements node.Runtime.
@@ -146,6 +169,7 @@ func (r *Runtime) removeWorker(uid types.UID) *podWorker {
 	defer r.mu.Unlock()
 	w := r.workers[uid]
 	delete(r.workers, uid)
+	delete(r.halted, uid)
 	return w
 }
 

@@ -42,6 +42,8 @@ type podWorker struct {
 	mu       sync.Mutex
 	latest   *corev1.Pod
 	finished bool
+	// written is the pod after the latest status write, which the watch may not show yet.
+	written *corev1.Pod
 }
 
 // task is one container of a pod, through all its restarts.
@@ -189,6 +191,12 @@ func (w *podWorker) write() error {
 	case terminal || updated == nil:
 		return nil
 	}
-	_, err := client.CoreV1().Pods(pod.Namespace).UpdateStatus(w.untilHalt, updated, metav1.UpdateOptions{})
-	return err
+	written, err := client.CoreV1().Pods(pod.Namespace).UpdateStatus(w.untilHalt, updated, metav1.UpdateOptions{})
+	if err != nil {
+		return err
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.written = written
+	return nil
 }
