@@ -27,7 +27,7 @@ func TestProcesses(t *testing.T) {
 	cluster.Together(t,
 		s20SignalReachesTheScript, drainLosesNoStep, oneIncidentCountsOnce, killedAgentIsACrash,
 		hungJobIsRestarted, s10NodeLosesPower, failedJobKeepsItsLogs, failedCheckpointIsReported,
-		shortRunReportsItsProgress,
+		shortRunReportsItsProgress, takenPortCostsNoRetry, scriptsOwnPortConflictSpendsItsRetries,
 	)
 }
 
