@@ -40,13 +40,13 @@ func collective(name string) string {
 		progress: {pattern: 'step (\d+)', total: 1000000}
 		trainer:
 			entrypoint: python3 -B /scripts/ring.py
-			workspace: /work/%[1]s
+			workspace: /jobs/%[1]s
 			min-instance: 1
 			max-instance: 1
 			resources: {requests: {cpu: 10m, memory: 64Mi}}
 			node_selector: {sandbox.ballast/kind: process}
 			template: {spec: {initContainers: [
-				{name: hold, image: ring, command: [sh, -c, 'while [ -e /work/%[1]s/hold ]; do sleep 0.2; done']}]}}`, name)
+				{name: hold, image: ring, command: [sh, -c, 'while [ -e /jobs/%[1]s/hold ]; do sleep 0.2; done']}]}}`, name)
 }
 
 // oldStyle is the spec of a job on the hollow node, whose pods run until they are told to exit.

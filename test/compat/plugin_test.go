@@ -2,6 +2,7 @@ package compat
 
 import (
 	"bytes"
+	"maps"
 	"regexp"
 	"strings"
 
@@ -20,7 +21,7 @@ var jsonExamples = []string{
 	"logs scaling",
 	"simulate --policy fair",
 	"simulate --from-cluster",
-	"run scratch --image ring --trainers 1:2 --cpu 1 --env A=b --workspace /work -- train",
+	"run scratch --image ring --trainers 1:2 --cpu 1 --env A=b --workspace /jobs -- train",
 	"resize scratch --trainers 2:3",
 	"suspend scratch",
 	"resume scratch",
@@ -34,13 +35,7 @@ var outputFlag = regexp.MustCompile(`^` + plugin + ` (\w+) --output$`)
 func (s *site) pluginJSON(v version) surface {
 	fields := surface{}
 	for _, example := range jsonExamples {
-		words := strings.Fields(example)
-		printed := s.plugin(v, append([]string{words[0], "--output=json"}, words[1:]...)...)
-		if words[0] == "logs" {
-			// It prints an object for each line.
-			printed, _, _ = bytes.Cut(printed, []byte("\n"))
-		}
-		fields.addFields(words[0], decode[any](s.t, printed))
+		maps.Copy(fields, s.fieldsOf(v, example))
 	}
 	assert.NoError(s.t, s.API.Delete(s.t.Context(), s.Job("scratch")))
 
@@ -49,5 +44,19 @@ func (s *site) pluginJSON(v version) surface {
 			assert.NotEmpty(s.t, fields[match[1]], "jsonExamples brings out nothing of the command %s", match[1])
 		}
 	}
+	return fields
+}
+
+// fieldsOf lists the fields that one command line prints.
+func (s *site) fieldsOf(v version, example string) surface {
+	words := strings.Fields(example)
+	command := words[0]
+	printed := s.plugin(v, append([]string{command, "--output=json"}, words[1:]...)...)
+	if command == "logs" {
+		// It prints an object for each line.
+		printed, _, _ = bytes.Cut(printed, []byte("\n"))
+	}
+	fields := surface{}
+	fields.addFields(command, decode[any](s.t, printed))
 	return fields
 }

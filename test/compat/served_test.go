@@ -73,7 +73,8 @@ func (s *site) routes(operator *harness.Operator) surface {
 		paths[match[1]] = true
 	}
 	served := surface{}
-	for server, base := range map[string]string{"metrics": operator.Metrics, "health": operator.Health, "webhook": s.webhook, "pprof": s.pprof} {
+	servers := map[string]string{"metrics": operator.Metrics, "health": operator.Health, "webhook": s.webhook, "pprof": s.pprof}
+	for server, base := range servers {
 		found := len(served)
 		for _, path := range slices.Sorted(maps.Keys(paths)) {
 			response, err := s.web.Get(base + path)

@@ -39,7 +39,7 @@ type site struct {
 	*harness.Space
 	t       *testing.T
 	release version
-	// work is the folder that pods see as /work. Each collective job has its own folder in it.
+	// work is the folder that pods see as /jobs. Each collective job has its own folder in it.
 	work string
 	// flags turn on optional features, for the operator of either version.
 	flags []string
@@ -63,7 +63,7 @@ func newSite(t *testing.T, release version) *site {
 		},
 		Images: map[string]sandbox.Image{
 			releasedAgentImage: {Path: release.bin},
-			"ring":             {Mounts: map[string]string{work: "/work", release.path("test", "e2e", "testdata"): "/scripts"}},
+			"ring":             {Mounts: map[string]string{work: "/jobs", release.path("test", "e2e", "testdata"): "/scripts"}},
 		},
 	})
 	s := &site{Space: cluster.Space(t), t: t, release: release, work: work}
@@ -117,19 +117,7 @@ func (s *site) startRelease() *harness.Operator {
 		"-incluster=false", "-kubeconfig", s.Kubeconfig(), "-leader-elect=false", "-retry-delay=500ms",
 		"-agent-image", releasedAgentImage, "-metrics-bind-address", metrics, "-health-probe-bind-address", health,
 	})...)
-	log, err := os.Create(filepath.Join(t.TempDir(), "operator.log"))
-	require.NoError(t, err)
-	defer func() { _ = log.Close() }()
-	cmd.Stdout, cmd.Stderr = log, log
-	process, err := child.Start(cmd)
-	require.NoError(t, err)
-	t.Cleanup(func() {
-		process.Kill()
-		if t.Failed() {
-			t.Logf("the log of the release's operator ends:\n%s", output(t, exec.Command("tail", "-n30", log.Name())))
-		}
-	})
-
+	process, _ := start(t, cmd)
 	operator := &harness.Operator{Process: process, Metrics: "http://" + metrics, Health: "http://" + health}
 	s.Eventually(func(c *assert.CollectT) { assert.True(c, operator.Exited() || operator.Ready()) })
 	require.False(t, operator.Exited(), "the release's operator has exited")
@@ -141,4 +129,22 @@ func (s *site) plugin(v version, args ...string) []byte {
 	s.t.Helper()
 	connection := []string{"--kubeconfig", s.Kubeconfig(), "--cache-dir", filepath.Join(s.Dir, "kubectl"), "--namespace", s.Namespace}
 	return []byte(output(s.t, v.command(plugin, append(connection, args...)...)))
+}
+
+// start runs a program until the test ends, and returns the path of its log. A test
+// that fails shows the end of the log.
+func start(t *testing.T, cmd *exec.Cmd) (*child.Process, string) {
+	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
+	require.NoError(t, err)
+	defer func() { _ = log.Close() }()
+	cmd.Stdout, cmd.Stderr = log, log
+	process, err := child.Start(cmd)
+	require.NoError(t, err)
+	t.Cleanup(func() {
+		process.Kill()
+		if t.Failed() {
+			t.Logf("the log of %s ends:\n%s", cmd.Path, output(t, exec.Command("tail", "-n30", log.Name())))
+		}
+	})
+	return process, log.Name()
 }

@@ -36,13 +36,15 @@ func TestUpgrade(t *testing.T) {
 		before := s.Job("running").Status.Generation
 		assertKept(t, s.pluginJSON(release), s.pluginJSON(today))
 		// Once the published settings are gone, only today's operator can have written those that appear.
+		// Until then, top has notes on their absence.
 		require.NoError(t, s.API.Delete(t.Context(), objects.Published.DeepCopy()))
+		assertKept(t, s.fieldsOf(release, "top"), s.fieldsOf(today, "top"))
 
 		// 3. Today's operator takes over, and disturbs nothing.
 		s.UseChart(t, adminValues)
 		operator = s.StartOperator(t, s.flags...)
-		s.Eventually(func(c *assert.CollectT) { assert.Empty(c, metrics.lostIn(s.metrics(c, operator))) })
 		assertKept(t, routes, s.routes(operator))
+		s.Eventually(func(c *assert.CollectT) { assert.Empty(c, metrics.lostIn(s.metrics(c, operator))) })
 		s.finishScheduledRun()
 		s.awaitSteps("running", 2)
 		assert.Equal(t, before, s.Job("running").Status.Generation, "the upgrade has restarted the workers")

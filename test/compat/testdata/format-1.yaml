@@ -3,12 +3,12 @@ jobs:
 - apiVersion: paddlepaddle.org/v1
   kind: TrainingJob
   metadata:
-    creationTimestamp: "2026-12-26T07:06:14Z"
+    creationTimestamp: "2026-12-26T07:23:57Z"
     generation: 1
     name: creating
-    namespace: test-t4sjp
-    resourceVersion: "251"
-    uid: 212a5150-d9a3-4c90-a262-9abe11d18f89
+    namespace: test-fhs8x
+    resourceVersion: "256"
+    uid: ab5c9bff-b072-4c55-bdf1-4f9bddda99ea
   spec:
     frame_work:
       name: pytorch
@@ -35,19 +35,19 @@ jobs:
           - command:
             - sh
             - -c
-            - while [ -e /work/creating/hold ]; do sleep 0.2; done
+            - while [ -e /jobs/creating/hold ]; do sleep 0.2; done
             image: ring
             name: hold
-      workspace: /work/creating
+      workspace: /jobs/creating
   status:
     conditions:
-    - lastTransitionTime: "2026-12-26T07:06:14Z"
+    - lastTransitionTime: "2026-12-26T07:23:58Z"
       message: There is room for the job's minimum.
       observedGeneration: 1
       reason: Admitted
       status: "True"
       type: Admitted
-    - lastTransitionTime: "2026-12-26T07:06:14Z"
+    - lastTransitionTime: "2026-12-26T07:23:58Z"
       message: The job's pods are starting.
       observedGeneration: 1
       reason: Creating
@@ -69,12 +69,12 @@ jobs:
 - apiVersion: paddlepaddle.org/v1
   kind: TrainingJob
   metadata:
-    creationTimestamp: "2026-12-26T07:06:15Z"
+    creationTimestamp: "2026-12-26T07:23:58Z"
     generation: 1
     name: failed
-    namespace: test-t4sjp
+    namespace: test-fhs8x
     resourceVersion: "389"
-    uid: 0c8e7ad8-74bb-4839-9afa-aff259653ad1
+    uid: fe03d4ff-a358-42c2-a9e2-5e6658889644
   spec:
     backoffLimit: 1
     exitCodeRules:
@@ -94,21 +94,21 @@ jobs:
   status:
     attempts:
       trainer-0: 1
-    completionTime: "2026-12-26T07:06:17Z"
+    completionTime: "2026-12-26T07:24:01Z"
     conditions:
-    - lastTransitionTime: "2026-12-26T07:06:17Z"
+    - lastTransitionTime: "2026-12-26T07:24:01Z"
       message: The job has ended.
       observedGeneration: 1
       reason: ExitCodeRule
       status: "False"
       type: Admitted
-    - lastTransitionTime: "2026-12-26T07:06:16Z"
+    - lastTransitionTime: "2026-12-26T07:23:59Z"
       message: The job has ended.
       observedGeneration: 1
       reason: ExitCodeRule
       status: "False"
       type: Running
-    - lastTransitionTime: "2026-12-26T07:06:17Z"
+    - lastTransitionTime: "2026-12-26T07:24:01Z"
       message: Pod failed-trainer-0-1 on node hollow-0 exited with code 3, which exitCodeRules
         makes final; its last line was "the data is missing".
       observedGeneration: 1
@@ -122,14 +122,14 @@ jobs:
       node: hollow-0
       pod: failed-trainer-0-0
       reason: OOMKilled
-      time: "2026-12-26T07:06:16Z"
+      time: "2026-12-26T07:23:59Z"
     - action: FailJob
       exitCode: 3
       node: hollow-0
       output: the data is missing
       pod: failed-trainer-0-1
       reason: Error
-      time: "2026-12-26T07:06:17Z"
+      time: "2026-12-26T07:24:01Z"
     notifications:
       items:
       - deliveries:
@@ -137,18 +137,18 @@ jobs:
           target: chat
           tries: 1
         event: Started
-        id: 0c8e7ad8-74bb-4839-9afa-aff259653ad1-Started-1798268775
+        id: fe03d4ff-a358-42c2-a9e2-5e6658889644-Started-1798269838
         message: The job is training.
-        time: "2026-12-26T07:06:15Z"
+        time: "2026-12-26T07:23:58Z"
       - deliveries:
         - state: Delivered
           target: chat
           tries: 1
         event: Failed
-        id: 0c8e7ad8-74bb-4839-9afa-aff259653ad1-Failed-1798268777
+        id: fe03d4ff-a358-42c2-a9e2-5e6658889644-Failed-1798269841
         message: Pod failed-trainer-0-1 on node hollow-0 exited with code 3, which
           exitCodeRules makes final; its last line was "the data is missing".
-        time: "2026-12-26T07:06:17Z"
+        time: "2026-12-26T07:24:01Z"
     observedGeneration: 1
     phase: Failed
     reason: Pod failed-trainer-0-1 on node hollow-0 exited with code 3, which exitCodeRules
@@ -159,7 +159,7 @@ jobs:
         failed: 1
       state: failed
       training_resource_type: trainer
-    startTime: "2026-12-26T07:06:15Z"
+    startTime: "2026-12-26T07:23:58Z"
     trainers:
       granted: 0
       max: 1
@@ -169,22 +169,22 @@ jobs:
   kind: TrainingJob
   metadata:
     annotations:
-      paddlepaddle.org/scheduled-time: "2026-12-26T07:06:17Z"
-    creationTimestamp: "2026-12-26T07:06:17Z"
+      paddlepaddle.org/scheduled-time: "2026-12-26T07:23:59Z"
+    creationTimestamp: "2026-12-26T07:23:59Z"
     generation: 1
     labels:
       paddlepaddle.org/schedule: often
       team: vision
-    name: often-1798268777
-    namespace: test-t4sjp
+    name: often-1798269839
+    namespace: test-fhs8x
     ownerReferences:
     - apiVersion: paddlepaddle.org/v1
       controller: true
       kind: ScheduledTrainingJob
       name: often
-      uid: 9e4f8839-7d3b-4b98-bd69-78fbd93b2609
-    resourceVersion: "417"
-    uid: 002bac5f-bfa7-48ef-a770-104ba255441b
+      uid: 36eb0458-12d7-440c-a1f7-8ef2249dfc8f
+    resourceVersion: "420"
+    uid: e13e8901-5d80-46bd-924b-0afa7c201a77
   spec:
     image: paddle
     local_job: true
@@ -192,21 +192,21 @@ jobs:
       node_selector:
         sandbox.ballast/kind: hollow
   status:
-    completionTime: "2026-12-26T07:06:18Z"
+    completionTime: "2026-12-26T07:24:03Z"
     conditions:
-    - lastTransitionTime: "2026-12-26T07:06:18Z"
+    - lastTransitionTime: "2026-12-26T07:24:03Z"
       message: The job has ended.
       observedGeneration: 1
       reason: Completed
       status: "False"
       type: Admitted
-    - lastTransitionTime: "2026-12-26T07:06:18Z"
+    - lastTransitionTime: "2026-12-26T07:24:03Z"
       message: The job has ended.
       observedGeneration: 1
       reason: Completed
       status: "False"
       type: Running
-    - lastTransitionTime: "2026-12-26T07:06:18Z"
+    - lastTransitionTime: "2026-12-26T07:24:03Z"
       message: The job has succeeded.
       observedGeneration: 1
       reason: Completed
@@ -221,7 +221,7 @@ jobs:
         succeeded: 1
       state: succeeded
       training_resource_type: trainer
-    startTime: "2026-12-26T07:06:17Z"
+    startTime: "2026-12-26T07:24:00Z"
     succeeded:
     - trainer-0
     trainers:
@@ -233,22 +233,22 @@ jobs:
   kind: TrainingJob
   metadata:
     annotations:
-      paddlepaddle.org/scheduled-time: "2026-12-26T07:06:19Z"
-    creationTimestamp: "2026-12-26T07:06:19Z"
+      paddlepaddle.org/scheduled-time: "2026-12-26T07:24:05Z"
+    creationTimestamp: "2026-12-26T07:24:05Z"
     generation: 1
     labels:
       paddlepaddle.org/schedule: often
       team: vision
-    name: often-1798268779
-    namespace: test-t4sjp
+    name: often-1798269845
+    namespace: test-fhs8x
     ownerReferences:
     - apiVersion: paddlepaddle.org/v1
       controller: true
       kind: ScheduledTrainingJob
       name: often
-      uid: 9e4f8839-7d3b-4b98-bd69-78fbd93b2609
-    resourceVersion: "431"
-    uid: 7d28f1e9-5af9-4d28-a4a2-65368b8b9ec5
+      uid: 36eb0458-12d7-440c-a1f7-8ef2249dfc8f
+    resourceVersion: "433"
+    uid: 497b7457-3b6b-4bee-a819-dffd6098177c
   spec:
     image: paddle
     local_job: true
@@ -257,13 +257,13 @@ jobs:
         sandbox.ballast/kind: hollow
   status:
     conditions:
-    - lastTransitionTime: "2026-12-26T07:06:19Z"
+    - lastTransitionTime: "2026-12-26T07:24:05Z"
       message: There is room for the job's minimum.
       observedGeneration: 1
       reason: Admitted
       status: "True"
       type: Admitted
-    - lastTransitionTime: "2026-12-26T07:06:19Z"
+    - lastTransitionTime: "2026-12-26T07:24:05Z"
       message: The job is training.
       observedGeneration: 1
       reason: Training
@@ -277,7 +277,7 @@ jobs:
         running: 1
       state: running
       training_resource_type: trainer
-    startTime: "2026-12-26T07:06:19Z"
+    startTime: "2026-12-26T07:24:05Z"
     trainers:
       granted: 1
       max: 1
@@ -286,12 +286,12 @@ jobs:
 - apiVersion: paddlepaddle.org/v1
   kind: TrainingJob
   metadata:
-    creationTimestamp: "2026-12-26T07:06:15Z"
+    creationTimestamp: "2026-12-26T07:23:57Z"
     generation: 1
     name: pending
-    namespace: test-t4sjp
-    resourceVersion: "281"
-    uid: 099f2102-d055-4747-8129-03dd7187dba0
+    namespace: test-fhs8x
+    resourceVersion: "258"
+    uid: 84de9f70-3304-4492-ab68-cab84780b212
   spec:
     image: paddle
     notify:
@@ -305,14 +305,14 @@ jobs:
           cpu: "100"
   status:
     conditions:
-    - lastTransitionTime: "2026-12-26T07:06:15Z"
+    - lastTransitionTime: "2026-12-26T07:23:58Z"
       message: No ready, schedulable node can run one of the job's pods; check its
         requests, node selector, affinity and tolerations.
       observedGeneration: 1
       reason: NoMatchingNodes
       status: "False"
       type: Admitted
-    - lastTransitionTime: "2026-12-26T07:06:15Z"
+    - lastTransitionTime: "2026-12-26T07:23:58Z"
       message: No ready, schedulable node can run one of the job's pods; check its
         requests, node selector, affinity and tolerations.
       observedGeneration: 1
@@ -331,12 +331,12 @@ jobs:
 - apiVersion: paddlepaddle.org/v1
   kind: TrainingJob
   metadata:
-    creationTimestamp: "2026-12-26T07:06:14Z"
-    generation: 43
+    creationTimestamp: "2026-12-26T07:23:57Z"
+    generation: 33
     name: running
-    namespace: test-t4sjp
-    resourceVersion: "555"
-    uid: 84cffe48-2c01-4545-833a-bd09be608ddf
+    namespace: test-fhs8x
+    resourceVersion: "540"
+    uid: 1be37b88-4e60-4629-9323-7dc85466267f
   spec:
     backoffLimit: 0
     dashboard:
@@ -366,40 +366,40 @@ jobs:
           - command:
             - sh
             - -c
-            - while [ -e /work/running/hold ]; do sleep 0.2; done
+            - while [ -e /jobs/running/hold ]; do sleep 0.2; done
             image: ring
             name: hold
-      workspace: /work/running
-    ttlSecondsAfterFinished: 86441
+      workspace: /jobs/running
+    ttlSecondsAfterFinished: 86431
   status:
     conditions:
-    - lastTransitionTime: "2026-12-26T07:06:14Z"
+    - lastTransitionTime: "2026-12-26T07:23:58Z"
       message: There is room for the job's minimum.
-      observedGeneration: 43
+      observedGeneration: 33
       reason: Admitted
       status: "True"
       type: Admitted
-    - lastTransitionTime: "2026-12-26T07:06:15Z"
+    - lastTransitionTime: "2026-12-26T07:24:00Z"
       message: The job is training.
-      observedGeneration: 43
+      observedGeneration: 33
       reason: Training
       status: "True"
       type: Running
     dashboard:
       pod: running-trainer-0-0
-      url: http://running-dashboard.test-t4sjp.svc:6006
+      url: http://running-dashboard.test-fhs8x.svc:6006
     generation:
       members:
-      - ip: 127.185.100.103
+      - ip: 127.109.100.107
         pod: running-trainer-0-0
-        port: 21467
-        uid: 4ff2bbb6-e3fb-407d-8956-e36535737e11
-      - ip: 127.185.100.116
+        port: 27252
+        uid: 4427595f-a65b-48ed-bc0f-2bb15ea8794c
+      - ip: 127.109.100.116
         pod: running-trainer-1-0
-        port: 28075
-        uid: 0c666360-0e96-4ee0-be17-c96618808991
+        port: 23831
+        uid: 4d7c0839-cee3-4be2-b3d9-a92cc08ab7da
       number: 2
-      time: "2026-12-26T07:06:22Z"
+      time: "2026-12-26T07:24:08Z"
     notifications:
       items:
       - deliveries:
@@ -407,25 +407,25 @@ jobs:
           target: chat
           tries: 1
         event: Started
-        id: 84cffe48-2c01-4545-833a-bd09be608ddf-Started-1798268775
+        id: 1be37b88-4e60-4629-9323-7dc85466267f-Started-1798269840
         message: The job is training.
-        time: "2026-12-26T07:06:15Z"
-    observedGeneration: 43
+        time: "2026-12-26T07:24:00Z"
+    observedGeneration: 33
     phase: Running
     progress:
-      done: 112
-      pauseSeconds: 0.3159
-      remainingSeconds: 102145
-      speed: 9.789
+      done: 129
+      pauseSeconds: 0.3696
+      remainingSeconds: 103091
+      speed: 9.699
       speeds:
-      - seconds: 6
-        speed: 9.862
+      - seconds: 8
+        speed: 9.833
         trainers: 1
       - seconds: 5
-        speed: 9.789
+        speed: 9.699
         trainers: 2
       total: 1000000
-      updateTime: "2026-12-26T07:06:27Z"
+      updateTime: "2026-12-26T07:24:14Z"
     reason: The job has its maximum of trainers; raise trainer.max-instance to let
       it grow.
     replica_statuses:
@@ -438,10 +438,10 @@ jobs:
       - additional: 1
         message: There is room for more trainers.
         reason: RoomAvailable
-        scaleTimestamp: "2026-12-26T07:06:21Z"
+        scaleTimestamp: "2026-12-26T07:24:07Z"
         status: "True"
         trainers: 2
-    startTime: "2026-12-26T07:06:15Z"
+    startTime: "2026-12-26T07:24:00Z"
     trainers:
       granted: 2
       max: 2
@@ -450,12 +450,12 @@ jobs:
 - apiVersion: paddlepaddle.org/v1
   kind: TrainingJob
   metadata:
-    creationTimestamp: "2026-12-26T07:06:14Z"
+    creationTimestamp: "2026-12-26T07:23:57Z"
     generation: 2
     name: scaling
-    namespace: test-t4sjp
-    resourceVersion: "444"
-    uid: af97bf3c-ff84-48bb-b61f-f5473aab7bd1
+    namespace: test-fhs8x
+    resourceVersion: "445"
+    uid: f544b0b3-7b61-4148-8195-fdff31779bd2
   spec:
     frame_work:
       name: pytorch
@@ -482,19 +482,19 @@ jobs:
           - command:
             - sh
             - -c
-            - while [ -e /work/scaling/hold ]; do sleep 0.2; done
+            - while [ -e /jobs/scaling/hold ]; do sleep 0.2; done
             image: ring
             name: hold
-      workspace: /work/scaling
+      workspace: /jobs/scaling
   status:
     conditions:
-    - lastTransitionTime: "2026-12-26T07:06:15Z"
+    - lastTransitionTime: "2026-12-26T07:23:58Z"
       message: There is room for the job's minimum.
       observedGeneration: 2
       reason: Admitted
       status: "True"
       type: Admitted
-    - lastTransitionTime: "2026-12-26T07:06:21Z"
+    - lastTransitionTime: "2026-12-26T07:24:07Z"
       message: The job is training.
       observedGeneration: 2
       reason: Training
@@ -508,15 +508,15 @@ jobs:
       output: told to crash
       pod: scaling-trainer-0-0
       reason: Error
-      time: "2026-12-26T07:06:19Z"
+      time: "2026-12-26T07:24:05Z"
     generation:
       members:
-      - ip: 127.185.100.102
+      - ip: 127.109.100.103
         pod: scaling-trainer-0-0
-        port: 20925
-        uid: 87d428c8-1770-4a1b-8a55-168671d04511
+        port: 21883
+        uid: b4c388d7-3be0-4946-a496-587fccc5bdd3
       number: 3
-      time: "2026-12-26T07:06:21Z"
+      time: "2026-12-26T07:24:07Z"
     notifications:
       items:
       - deliveries:
@@ -524,21 +524,21 @@ jobs:
           target: chat
           tries: 1
         event: Started
-        id: af97bf3c-ff84-48bb-b61f-f5473aab7bd1-Started-1798268775
+        id: f544b0b3-7b61-4148-8195-fdff31779bd2-Started-1798269840
         message: The job is training.
-        time: "2026-12-26T07:06:15Z"
+        time: "2026-12-26T07:24:00Z"
     observedGeneration: 2
     phase: Scaling
     progress:
-      done: 32
-      remainingSeconds: 101685
-      speed: 9.834
+      done: 45
+      remainingSeconds: 101313
+      speed: 9.87
       speeds:
-      - seconds: 3
-        speed: 9.834
+      - seconds: 4
+        speed: 9.87
         trainers: 1
       total: 1000000
-      updateTime: "2026-12-26T07:06:19Z"
+      updateTime: "2026-12-26T07:24:05Z"
     reason: The job is being resized to 2 trainers.
     replica_statuses:
     - resource_states:
@@ -551,10 +551,10 @@ jobs:
       - additional: 1
         message: There is room for more trainers.
         reason: RoomAvailable
-        scaleTimestamp: "2026-12-26T07:06:21Z"
+        scaleTimestamp: "2026-12-26T07:24:07Z"
         status: "True"
         trainers: 2
-    startTime: "2026-12-26T07:06:15Z"
+    startTime: "2026-12-26T07:24:00Z"
     trainers:
       granted: 2
       max: 2
@@ -563,12 +563,12 @@ jobs:
 - apiVersion: paddlepaddle.org/v1
   kind: TrainingJob
   metadata:
-    creationTimestamp: "2026-12-26T07:06:15Z"
+    creationTimestamp: "2026-12-26T07:23:58Z"
     generation: 1
     name: succeeded
-    namespace: test-t4sjp
-    resourceVersion: "356"
-    uid: 0524eb26-d29f-47e5-b2af-4bb2ca4caf2e
+    namespace: test-fhs8x
+    resourceVersion: "359"
+    uid: 1aa43388-ac20-4a6f-b4ab-806c3ee24d66
   spec:
     image: paddle
     notify:
@@ -582,21 +582,21 @@ jobs:
         requests:
           cpu: 500m
   status:
-    completionTime: "2026-12-26T07:06:16Z"
+    completionTime: "2026-12-26T07:23:59Z"
     conditions:
-    - lastTransitionTime: "2026-12-26T07:06:16Z"
+    - lastTransitionTime: "2026-12-26T07:23:59Z"
       message: The job has ended.
       observedGeneration: 1
       reason: Completed
       status: "False"
       type: Admitted
-    - lastTransitionTime: "2026-12-26T07:06:16Z"
+    - lastTransitionTime: "2026-12-26T07:23:59Z"
       message: The job has ended.
       observedGeneration: 1
       reason: Completed
       status: "False"
       type: Running
-    - lastTransitionTime: "2026-12-26T07:06:16Z"
+    - lastTransitionTime: "2026-12-26T07:23:59Z"
       message: The job has succeeded.
       observedGeneration: 1
       reason: Completed
@@ -609,17 +609,17 @@ jobs:
           target: chat
           tries: 1
         event: Started
-        id: 0524eb26-d29f-47e5-b2af-4bb2ca4caf2e-Started-1798268775
+        id: 1aa43388-ac20-4a6f-b4ab-806c3ee24d66-Started-1798269839
         message: The job is training.
-        time: "2026-12-26T07:06:15Z"
+        time: "2026-12-26T07:23:59Z"
       - deliveries:
         - state: Delivered
           target: chat
           tries: 1
         event: Succeeded
-        id: 0524eb26-d29f-47e5-b2af-4bb2ca4caf2e-Succeeded-1798268776
+        id: 1aa43388-ac20-4a6f-b4ab-806c3ee24d66-Succeeded-1798269839
         message: The job has succeeded.
-        time: "2026-12-26T07:06:16Z"
+        time: "2026-12-26T07:23:59Z"
     observedGeneration: 1
     phase: Succeed
     reason: The job has succeeded.
@@ -629,7 +629,7 @@ jobs:
         succeeded: 2
       state: succeeded
       training_resource_type: trainer
-    startTime: "2026-12-26T07:06:15Z"
+    startTime: "2026-12-26T07:23:59Z"
     succeeded:
     - trainer-0
     - trainer-1
@@ -641,12 +641,12 @@ jobs:
 - apiVersion: paddlepaddle.org/v1
   kind: TrainingJob
   metadata:
-    creationTimestamp: "2026-12-26T07:06:15Z"
+    creationTimestamp: "2026-12-26T07:23:58Z"
     generation: 2
     name: suspended
-    namespace: test-t4sjp
-    resourceVersion: "414"
-    uid: 99af41bb-5094-4f8e-a30e-8ba62100a91a
+    namespace: test-fhs8x
+    resourceVersion: "418"
+    uid: c7ce6342-78d4-4594-9763-1b352cc114a7
   spec:
     fault_tolerant: true
     image: paddle
@@ -674,19 +674,19 @@ jobs:
       trainer-0: 1
       trainer-1: 1
     conditions:
-    - lastTransitionTime: "2026-12-26T07:06:18Z"
+    - lastTransitionTime: "2026-12-26T07:24:02Z"
       message: The job is suspended; set spec.suspend to false to resume it.
       observedGeneration: 2
       reason: Suspended
       status: "False"
       type: Admitted
-    - lastTransitionTime: "2026-12-26T07:06:18Z"
+    - lastTransitionTime: "2026-12-26T07:24:02Z"
       message: The job is suspended; set spec.suspend to false to resume it.
       observedGeneration: 2
       reason: Suspended
       status: "False"
       type: Running
-    - lastTransitionTime: "2026-12-26T07:06:18Z"
+    - lastTransitionTime: "2026-12-26T07:24:02Z"
       message: The job is suspended; set spec.suspend to false to resume it.
       observedGeneration: 2
       reason: Suspended
@@ -699,9 +699,9 @@ jobs:
           target: chat
           tries: 1
         event: Started
-        id: 99af41bb-5094-4f8e-a30e-8ba62100a91a-Started-1798268775
+        id: c7ce6342-78d4-4594-9763-1b352cc114a7-Started-1798269839
         message: The job is training.
-        time: "2026-12-26T07:06:15Z"
+        time: "2026-12-26T07:23:59Z"
     observedGeneration: 2
     phase: Suspended
     reason: The job is suspended; set spec.suspend to false to resume it.
@@ -713,12 +713,12 @@ jobs:
 - apiVersion: paddlepaddle.org/v1
   kind: TrainingJob
   metadata:
-    creationTimestamp: "2026-12-26T07:06:15Z"
+    creationTimestamp: "2026-12-26T07:23:57Z"
     generation: 1
     name: timeout
-    namespace: test-t4sjp
-    resourceVersion: "377"
-    uid: e0292075-0b01-4b2e-a45a-e63354ef8ffd
+    namespace: test-fhs8x
+    resourceVersion: "345"
+    uid: 3da4c5af-cccf-4480-90c6-645ced664cfb
   spec:
     activeDeadlineSeconds: 1
     image: paddle
@@ -732,22 +732,23 @@ jobs:
         requests:
           cpu: 500m
   status:
-    completionTime: "2026-12-26T07:06:17Z"
+    completionTime: "2026-12-26T07:23:59Z"
     conditions:
-    - lastTransitionTime: "2026-12-26T07:06:17Z"
+    - lastTransitionTime: "2026-12-26T07:23:59Z"
       message: The job has ended.
       observedGeneration: 1
       reason: DeadlineExceeded
       status: "False"
       type: Admitted
-    - lastTransitionTime: "2026-12-26T07:06:17Z"
+    - lastTransitionTime: "2026-12-26T07:23:58Z"
       message: The job has ended.
       observedGeneration: 1
       reason: DeadlineExceeded
       status: "False"
       type: Running
-    - lastTransitionTime: "2026-12-26T07:06:17Z"
-      message: The job did not end within its activeDeadlineSeconds of 1.
+    - lastTransitionTime: "2026-12-26T07:23:59Z"
+      message: The job did not end within its activeDeadlineSeconds of 1. The job's
+        pods are starting.
       observedGeneration: 1
       reason: DeadlineExceeded
       status: "True"
@@ -758,28 +759,21 @@ jobs:
         - state: Delivered
           target: chat
           tries: 1
-        event: Started
-        id: e0292075-0b01-4b2e-a45a-e63354ef8ffd-Started-1798268775
-        message: The job is training.
-        time: "2026-12-26T07:06:15Z"
-      - deliveries:
-        - state: Delivered
-          target: chat
-          tries: 1
         event: Failed
-        id: e0292075-0b01-4b2e-a45a-e63354ef8ffd-Failed-1798268777
-        message: The job did not end within its activeDeadlineSeconds of 1.
-        time: "2026-12-26T07:06:17Z"
+        id: 3da4c5af-cccf-4480-90c6-645ced664cfb-Failed-1798269839
+        message: The job did not end within its activeDeadlineSeconds of 1. The job's
+          pods are starting.
+        time: "2026-12-26T07:23:59Z"
     observedGeneration: 1
     phase: Timeout
-    reason: The job did not end within its activeDeadlineSeconds of 1.
+    reason: The job did not end within its activeDeadlineSeconds of 1. The job's pods
+      are starting.
     released: true
     replica_statuses:
     - resource_states:
-        running: 1
-      state: running
+        starting: 1
+      state: starting
       training_resource_type: trainer
-    startTime: "2026-12-26T07:06:15Z"
     trainers:
       granted: 0
       max: 1
@@ -788,15 +782,15 @@ jobs:
 key:
   apiVersion: v1
   data:
-    seed: oe/KLzTc6jUF12BJEev/sJdGc47WrgfzJof/bC7fHOw=
+    seed: Ev/VZ/ZWiCBzQkCt8gkNXRL7x5cgyt8k/KJUHH6blSI=
   immutable: true
   kind: Secret
   metadata:
-    creationTimestamp: "2026-12-26T07:06:11Z"
+    creationTimestamp: "2026-12-26T07:23:54Z"
     name: ballast-key
     namespace: ballast-system
     resourceVersion: "235"
-    uid: 5987bbb2-0ef8-424a-8ad7-7103ff57df03
+    uid: c9533c89-ae27-4507-a135-d37eeb843a2f
   type: Opaque
 published:
   apiVersion: v1
@@ -804,24 +798,24 @@ published:
     all.namespaces: '{"settings":{"maxLoad":0.9,"targets":{"memory":0.8,"nvidia.com/gpu":1},"policy":"fair","weights":{"research":2}},"patience":"30s"}'
   kind: ConfigMap
   metadata:
-    creationTimestamp: "2026-12-26T07:06:13Z"
+    creationTimestamp: "2026-12-26T07:23:57Z"
     name: ballast
     namespace: kube-public
-    resourceVersion: "239"
-    uid: 6b1f0650-15e9-4ae0-9f90-918bd94df286
+    resourceVersion: "246"
+    uid: 85fe6a7b-6c13-4923-9417-51f60a3bb780
 schedule:
   apiVersion: paddlepaddle.org/v1
   kind: ScheduledTrainingJob
   metadata:
     annotations:
       kubectl.kubernetes.io/last-applied-configuration: |
-        {"apiVersion":"paddlepaddle.org/v1","kind":"ScheduledTrainingJob","metadata":{"annotations":{},"name":"often","namespace":"test-t4sjp"},"spec":{"concurrencyPolicy":"Forbid","jobTemplate":{"metadata":{"labels":{"team":"vision"}},"spec":{"image":"paddle","local_job":true,"trainer":{"node_selector":{"sandbox.ballast/kind":"hollow"}}}},"schedule":"@every 2s","timeZone":"Asia/Shanghai"}}
-    creationTimestamp: "2026-12-26T07:06:15Z"
+        {"apiVersion":"paddlepaddle.org/v1","kind":"ScheduledTrainingJob","metadata":{"annotations":{},"name":"often","namespace":"test-fhs8x"},"spec":{"concurrencyPolicy":"Forbid","jobTemplate":{"metadata":{"labels":{"team":"vision"}},"spec":{"image":"paddle","local_job":true,"trainer":{"node_selector":{"sandbox.ballast/kind":"hollow"}}}},"schedule":"@every 2s","timeZone":"Asia/Shanghai"}}
+    creationTimestamp: "2026-12-26T07:23:57Z"
     generation: 1
     name: often
-    namespace: test-t4sjp
-    resourceVersion: "538"
-    uid: 9e4f8839-7d3b-4b98-bd69-78fbd93b2609
+    namespace: test-fhs8x
+    resourceVersion: "541"
+    uid: 36eb0458-12d7-440c-a1f7-8ef2249dfc8f
   spec:
     concurrencyPolicy: Forbid
     jobTemplate:
@@ -838,31 +832,40 @@ schedule:
     timeZone: Asia/Shanghai
   status:
     active:
-    - often-1798268779
+    - often-1798269845
     conditions:
-    - lastTransitionTime: "2026-12-26T07:06:15Z"
+    - lastTransitionTime: "2026-12-26T07:23:58Z"
       message: Runs are made on schedule.
       observedGeneration: 1
       reason: Scheduled
       status: "True"
       type: Ready
-    lastScheduleTime: "2026-12-26T07:06:19Z"
-    lastSuccessfulTime: "2026-12-26T07:06:18Z"
-    nextScheduleTime: "2026-12-26T07:06:29Z"
+    lastScheduleTime: "2026-12-26T07:24:05Z"
+    lastSuccessfulTime: "2026-12-26T07:24:03Z"
+    nextScheduleTime: "2026-12-26T07:24:17Z"
     observedSchedule: '@every 2s Asia/Shanghai'
     skipped:
-    - message: The run often-1798268779 had not ended, and concurrencyPolicy is Forbid.
+    - message: The run often-1798269839 had not ended, and concurrencyPolicy is Forbid.
       reason: StillRunning
-      time: "2026-12-26T07:06:21Z"
-    - message: The run often-1798268779 had not ended, and concurrencyPolicy is Forbid.
+      time: "2026-12-26T07:24:01Z"
+    - message: The run often-1798269839 had not ended, and concurrencyPolicy is Forbid.
       reason: StillRunning
-      time: "2026-12-26T07:06:23Z"
-    - message: The run often-1798268779 had not ended, and concurrencyPolicy is Forbid.
+      time: "2026-12-26T07:24:03Z"
+    - message: The run often-1798269845 had not ended, and concurrencyPolicy is Forbid.
       reason: StillRunning
-      time: "2026-12-26T07:06:25Z"
-    - message: The run often-1798268779 had not ended, and concurrencyPolicy is Forbid.
+      time: "2026-12-26T07:24:07Z"
+    - message: The run often-1798269845 had not ended, and concurrencyPolicy is Forbid.
       reason: StillRunning
-      time: "2026-12-26T07:06:27Z"
+      time: "2026-12-26T07:24:09Z"
+    - message: The run often-1798269845 had not ended, and concurrencyPolicy is Forbid.
+      reason: StillRunning
+      time: "2026-12-26T07:24:11Z"
+    - message: The run often-1798269845 had not ended, and concurrencyPolicy is Forbid.
+      reason: StillRunning
+      time: "2026-12-26T07:24:13Z"
+    - message: The run often-1798269845 had not ended, and concurrencyPolicy is Forbid.
+      reason: StillRunning
+      time: "2026-12-26T07:24:15Z"
 settings:
   apiVersion: v1
   data:
@@ -875,11 +878,11 @@ settings:
       research: 2
   kind: ConfigMap
   metadata:
-    creationTimestamp: "2026-12-26T07:06:10Z"
+    creationTimestamp: "2026-12-26T07:23:51Z"
     labels:
       app.kubernetes.io/instance: ballast
       app.kubernetes.io/name: ballast
     name: ballast
     namespace: ballast-system
     resourceVersion: "229"
-    uid: d98e6adc-8943-4bf8-a98b-f26030207019
+    uid: 3c73b6fd-e897-4e3b-96b7-e31a7a5a5d6e
