@@ -56,7 +56,9 @@ func newLayout(snapshot *Snapshot) *layout {
 	l.hasStuckTrainer = make([]bool, len(jobs))
 	for i := range jobs {
 		l.jobOrder[i] = i
-		l.hasStuckTrainer[i] = slices.ContainsFunc(jobs[i].Trainers, isStuck)
+		// Stuck trainers come last in their job's order.
+		trainers := jobs[i].Trainers
+		l.hasStuckTrainer[i] = len(trainers) > 0 && isStuck(trainers[len(trainers)-1])
 	}
 	slices.SortStableFunc(l.jobOrder, func(a, b int) int { return cmp.Compare(jobs[b].Priority, jobs[a].Priority) })
 	return l

@@ -22,8 +22,24 @@ func (r *round) removeSurplus() {
 			r.removePod(job.existing[job.staying].Node, job.trainerShape, required)
 		}
 		job.nextToKeep = job.staying
-		// Most jobs get back just what they had.
-		job.surplus = make([]surplusTrainer, 0, len(job.existing)-job.staying)
+	}
+	r.allocateSurplusLists()
+}
+
+// allocateSurplusLists gives each job an empty list with the capacity for the surplus that
+// it had, which is what most get back. With thousands of jobs, one allocation for all is
+// measurably faster than one for each. A list that outgrows its part is copied by append.
+func (r *round) allocateSurplusLists() {
+	total := 0
+	for i := range r.jobs {
+		total += len(r.jobs[i].existing) - r.jobs[i].staying
+	}
+	rest := make([]surplusTrainer, total)
+	for i := range r.jobs {
+		job := &r.jobs[i]
+		capacity := len(job.existing) - job.staying
+		job.surplus = rest[:0:capacity]
+		rest = rest[capacity:]
 	}
 }
 
