@@ -50,9 +50,17 @@ func (r *reconciler) removeFinalizers(ctx context.Context, pods []*corev1.Pod, m
 	for i, pod := range pods {
 		if errs[i] == nil {
 			memory.finalized.Insert(pod.UID)
+			if _, unseen := memory.unseen[pod.UID]; !unseen && ownedBy(pod, memory.uid) {
+				memory.retiredInCache.Insert(pod.Name)
+			}
 		}
 	}
 	return cmp.Or(errs...)
+}
+
+func ownedBy(pod *corev1.Pod, job types.UID) bool {
+	owner := ownerOf(pod)
+	return owner != nil && owner.UID == job
 }
 
 // reference keeps a call from decoding its answer into a pod that the cache shares.

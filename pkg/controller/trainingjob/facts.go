@@ -26,7 +26,7 @@ func (r *reconciler) listPods(ctx context.Context, name types.NamespacedName, me
 		cached[i] = &list.Items[i]
 	}
 	for _, pod := range memory.syncPods(cached, time.Now()) {
-		if owner := ownerOf(pod); owner != nil && owner.UID == memory.uid {
+		if ownedBy(pod, memory.uid) {
 			own = append(own, pod)
 		} else {
 			orphans = append(orphans, pod)

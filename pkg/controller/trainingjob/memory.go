@@ -33,6 +33,10 @@ type memory struct {
 	// that a cache which is behind causes no second call.
 	deleted, finalized sets.Set[types.UID]
 
+	// retiredInCache holds the names of pods that lost their finalizer while the cache showed
+	// them, until their slots are filled again. If the cache lacks one of these, it is gone.
+	retiredInCache sets.Set[string]
+
 	// takenNames holds the pod names that turned out to belong to something else.
 	takenNames sets.Set[string]
 	refusal    refusal
@@ -58,13 +62,14 @@ type createdPod struct {
 
 func newMemory(uid types.UID) *memory {
 	return &memory{
-		uid:        uid,
-		unseen:     map[types.UID]createdPod{},
-		deleted:    sets.New[types.UID](),
-		finalized:  sets.New[types.UID](),
-		takenNames: sets.New[string](),
-		agents:     map[types.UID]decide.Agent{},
-		whyRetired: map[types.UID]string{},
+		uid:            uid,
+		unseen:         map[types.UID]createdPod{},
+		deleted:        sets.New[types.UID](),
+		finalized:      sets.New[types.UID](),
+		takenNames:     sets.New[string](),
+		retiredInCache: sets.New[string](),
+		agents:         map[types.UID]decide.Agent{},
+		whyRetired:     map[types.UID]string{},
 	}
 }
 

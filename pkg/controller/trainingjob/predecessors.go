@@ -1,0 +1,65 @@
+package trainingjob
+
+import (
+	"cmp"
+	"context"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/ballast/ballast/internal/job/decide"
+	"github.com/ballast/ballast/internal/job/podspec"
+	v1 "github.com/ballast/ballast/pkg/apis/paddlepaddle/v1"
+)
+
+// findHiddenPredecessors reports whether a pod that is about to be replaced still exists,
+// although the decision did not know it. A slot is filled again once its previous attempt
+// is gone, but a cache that is behind also lacks a pod that it has never shown. So unless
+// the cache once had that attempt, the API server is asked. What it has goes into memory,
+// for the next decision.
+func (r *reconciler) findHiddenPredecessors(
+	ctx context.Context, job *v1.TrainingJob, known []*corev1.Pod, creations []decide.PodAction, memory *memory,
+) (found bool, err error) {
+	doubtful := sets.New[string]()
+	for _, creation := range creations {
+		if name := predecessorName(job, creation.Pod); name != "" && !memory.retiredInCache.Has(name) {
+			doubtful.Insert(name)
+		}
+	}
+	if len(doubtful) == 0 {
+		return false, nil
+	}
+	for _, pod := range known {
+		doubtful.Delete(pod.Name)
+	}
+
+	var mu sync.Mutex
+	errs := callForEach(doubtful.UnsortedList(), func(name string) error {
+		pod := &corev1.Pod{}
+		if err := r.live.Get(ctx, client.ObjectKey{Namespace: job.Namespace, Name: name}, pod); err != nil {
+			return client.IgnoreNotFound(err)
+		}
+		// No watch would ever show a pod without the label.
+		if metav1.IsControlledBy(pod, job) && pod.Labels[v1.LabelJobUID] != "" {
+			mu.Lock()
+			defer mu.Unlock()
+			found = true
+			memory.deleted.Delete(pod.UID)
+			memory.expect(pod)
+		}
+		return nil
+	})
+	return found, cmp.Or(errs...)
+}
+
+// predecessorName returns the name of the previous attempt in a pod's slot, or "".
+func predecessorName(job *v1.TrainingJob, pod *corev1.Pod) string {
+	slot, attempt, _ := podspec.Identify(pod)
+	if attempt == 0 {
+		return ""
+	}
+	return podspec.PodName(job.Name, slot, attempt-1)
+}
