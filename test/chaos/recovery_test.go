@@ -118,7 +118,8 @@ func (r *run) awaitNothingLeft(idle goroutines) {
 			assert.NoError(c, r.API.Delete(context.Background(), &job))
 		}
 		for _, pod := range pods.Items {
-			left = append(left, fmt.Sprint("pod ", describe(&pod), pod.Finalizers))
+			left = append(left, fmt.Sprintf("pod %s, %s on %q, deleted at %v, with finalizers %v",
+				describe(&pod), pod.Status.Phase, pod.Spec.NodeName, pod.DeletionTimestamp, pod.Finalizers))
 		}
 		for _, service := range services.Items {
 			left = append(left, "Service "+describe(&service))
