@@ -58,11 +58,11 @@ type agent struct {
 	// The next two belong to the goroutine that runs the generations.
 	//
 	// excused counts the crashes that were put down to a port conflict since a
-	// generation last stopped without a crash.
+	// generation last trained, or stopped without a crash.
 	excused map[portEvidence]int
-	// stoppingPeers are those whose workers were still there when this pod's last
-	// began to stop.
-	stoppingPeers []protocol.Member
+	// peersStopped, if not nil, is closed once the peers that stopped together with this
+	// pod's latest workers can write no checkpoint any more.
+	peersStopped <-chan struct{}
 
 	// mu guards the fields below.
 	mu sync.Mutex

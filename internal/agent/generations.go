@@ -125,12 +125,15 @@ func (a *agent) awaitEarlierWorkers(generation *protocol.Generation) bool {
 		})
 	}
 	a.awaitPeers(ctx, peerWait{peers: generation.Members, until: cannotWrite, onUnreachable: nameAwaited})
+	a.awaitPeers(ctx, peerWait{peers: generation.Leavers, until: cannotWrite})
 	// The operator cannot name a leaver that was deleted by force, since the pod is gone
-	// from the API at once. Its workers are not, so the agent adds the leavers that it saw.
-	seenLeaving := slices.DeleteFunc(slices.Clone(a.stoppingPeers), func(peer protocol.Member) bool {
-		return generation.Rank(peer.UID) >= 0
-	})
-	a.awaitPeers(ctx, peerWait{peers: slices.Concat(generation.Leavers, seenLeaving), until: cannotWrite})
+	// from the API at once. Its workers are not, so the agent also waits for those that it saw.
+	if a.peersStopped != nil {
+		select {
+		case <-a.peersStopped:
+		case <-ctx.Done():
+		}
+	}
 	return ctx.Err() == nil
 }
 

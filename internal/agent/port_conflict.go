@@ -25,7 +25,7 @@ const (
 )
 
 // maxExcuses bounds how many crashes each kind of evidence excuses, until a generation
-// stops without one. A script can produce either kind by itself every time: it may
+// trains or stops without one. A script can produce either kind by itself every time: it may
 // leave a daemon behind, or bind a fixed port. By chance, two generations in a row
 // hardly ever lose a port, since each draws its own.
 var maxExcuses = map[portEvidence]int{portHeld: 20, bindFailed: 2}
@@ -37,12 +37,11 @@ var addressInUse = regexp.MustCompile(`(?i)address (already )?in use|EADDRINUSE`
 // or in a peer, once this pod's workers are gone. It returns the crash to report, and
 // whether a port conflict caused it.
 func (a *agent) excuseCrash(group *generationGroup, crash *workers.Exit) (_ *workers.Exit, portTaken bool) {
-	// Workers that have trained were past binding their ports.
-	if !a.Config.Collective || group.Progress().Reported {
+	if !a.Config.Collective {
 		return crash, false
 	}
 	generation := group.generation
-	port, held := heldPort(generation.Members[generation.Rank(a.UID)].Port, a.portCount())
+	port, held := heldPort(portsToBind(a.Config, generation, generation.Rank(a.UID)))
 	evidence := noEvidence
 	var cause string
 	switch {
@@ -67,9 +66,9 @@ func (a *agent) excuseCrash(group *generationGroup, crash *workers.Exit) (_ *wor
 	return crash, true
 }
 
-// heldPort returns a port of a range on which some process has a socket. The closed
+// heldPort returns one of some ports on which some process has a socket. The closed
 // connections of dead workers linger for a minute, but belong to no process.
-func heldPort(first int32, count int) (port int32, held bool) {
+func heldPort(ports []int32) (port int32, held bool) {
 	proc, err := procfs.NewDefaultFS()
 	if err != nil {
 		return 0, false
@@ -79,7 +78,7 @@ func heldPort(first int32, count int) (port int32, held bool) {
 	ipv6, _ := proc.NetTCP6()
 	for _, socket := range slices.Concat(ipv4, ipv6) {
 		port = int32(socket.LocalPort)
-		if socket.Inode != 0 && port >= first && port < first+int32(count) {
+		if socket.Inode != 0 && slices.Contains(ports, port) {
 			return port, true
 		}
 	}

@@ -119,7 +119,7 @@ func closeAll(fds []int) {
 func (a *agent) portCount() int { return 1 + a.Config.Workers }
 
 // offerPorts reserves ports for a generation to come, and puts them in the report.
-// The caller holds the lock.
+// The caller holds the lock, unless the agent does not serve yet.
 func (a *agent) offerPorts() {
 	a.offered = drawPorts(a.portCount())
 	if a.offered == nil {

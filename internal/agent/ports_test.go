@@ -144,7 +144,25 @@ func TestAWorkersWordAloneExcusesFewCrashesInARow(t *testing.T) {
 
 	// This generation is stopped by the next, and not by a crash.
 	job.train(pod)
+	for range maxExcuses[bindFailed] {
+		assert.True(t, crash(inUse))
+	}
+
+	// This one trains, and crashes for a reason of its own.
+	worker := job.train(pod)[0]
+	beginStep(0, worker)
+	worker.tell("exit 1 ZeroDivisionError")
+	assert.False(t, crashOf(t, pod).PortTaken)
 	assert.True(t, crash(inUse))
+}
+
+func TestAPortThatNoWorkerUsesExcusesNothing(t *testing.T) {
+	job := newJob(t)
+	first, peer := job.addPod(), job.addPod()
+	workers := job.train(first, peer)
+	takePort(t, job.generation.Members[1])
+	workers[1].tell("exit 1 ZeroDivisionError")
+	assert.False(t, crashOf(t, peer).PortTaken, "only the first trainer serves the store")
 }
 
 func TestAScriptsOwnCrashIsNotExcused(t *testing.T) {

@@ -40,11 +40,11 @@ func (a *agent) stop(current *generationGroup) {
 	crash, crashed := a.beginStopping(current, lastStep)
 
 	reports, complete := a.askPeersToStop(generation, lastStep, crashed)
-	a.stoppingPeers = busyMembers(generation, reports)
 	step, agreed := latestStep(generation.Number, lastStep, reports)
 	if complete && agreed {
 		a.saveAfter(graceCtx, current, step)
 	} else {
+		a.peersStopped = a.watchPeersStop(generation.Number, busyMembers(generation, reports))
 		if crashed && crash == nil {
 			crash = a.awaitOwnCrash(current)
 		}
@@ -55,7 +55,8 @@ func (a *agent) stop(current *generationGroup) {
 		logf("generation %d: a worker exited with code %d", generation.Number, crash.Code)
 	}
 	var portTaken bool
-	if crashed {
+	// Workers that have trained were past binding their ports.
+	if crashed && !current.Progress().Reported {
 		crash, portTaken = a.excuseCrash(current, crash)
 	} else {
 		clear(a.excused)
@@ -143,11 +144,29 @@ func (a *agent) saveAfter(ctx context.Context, current *generationGroup, step in
 	a.setState(protocol.Saved)
 
 	// A peer's last step or its checkpoint may need an answer from these workers.
-	a.awaitPeers(ctx, peerWait{
-		peers: current.generation.Members,
-		until: func(report *protocol.Report) bool { return report.Generation != number || !report.State.Busy() },
-	})
+	a.awaitPeersIdle(ctx, number, current.generation.Members)
 	current.End(exitTimeout, false)
+}
+
+// awaitPeersIdle waits until the peers' workers of a generation can write no checkpoint.
+func (a *agent) awaitPeersIdle(ctx context.Context, generation int64, peers []protocol.Member) {
+	idle := func(report *protocol.Report) bool { return report.Generation != generation || !report.State.Busy() }
+	a.awaitPeers(ctx, peerWait{peers: peers, until: idle})
+}
+
+// watchPeersStop is awaitPeersIdle in the background, and closes the channel at its end.
+// It starts while the peers still answer, since calls to a pod that is gone take seconds
+// to fail, and would then add to the next generation's pause.
+func (a *agent) watchPeersStop(generation int64, peers []protocol.Member) <-chan struct{} {
+	stopped := make(chan struct{})
+	go func() {
+		defer close(stopped)
+		// A peer's grace period starts when its own agreement has ended.
+		ctx, cancel := context.WithTimeout(context.Background(), agreeTimeout+a.gracePeriod())
+		defer cancel()
+		a.awaitPeersIdle(ctx, generation, peers)
+	}()
+	return stopped
 }
 
 // terminate ends the workers with SIGTERM. Broken says that they have lost a peer.

@@ -67,6 +67,22 @@ func (p place) frameworkVariables() variables {
 	return p.paddle()
 }
 
+// portsToBind returns those of a trainer's ports that the variables tell its workers to use.
+func portsToBind(config protocol.Config, generation *protocol.Generation, trainer int) []int32 {
+	first := generation.Members[trainer].Port
+	var ports []int32
+	if trainer == 0 && config.Framework != frameworkTensorFlow {
+		ports = append(ports, first)
+	}
+	// PyTorch's workers get their own ports from the kernel.
+	if config.Framework != frameworkPyTorch {
+		for local := range config.Workers {
+			ports = append(ports, first+1+int32(local))
+		}
+	}
+	return ports
+}
+
 func (p place) rank() int { return p.trainer*p.Workers + p.local }
 
 func (p place) worldSize() int { return len(p.generation.Members) * p.Workers }
