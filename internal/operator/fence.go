@@ -75,8 +75,13 @@ func (t fencedTransport) RoundTrip(request *http.Request) (*http.Response, error
 	fenced := *request
 	if request.Body != nil && request.Body != http.NoBody {
 		fenced.Body = fencedBody{t.fence, request.Body}
-		// With GetBody, the transport could send a second copy that bypasses the fence.
-		fenced.GetBody = nil
+		if request.GetBody != nil {
+			// The transport sends a second copy if an API server that shuts down refuses the first.
+			fenced.GetBody = func() (io.ReadCloser, error) {
+				again, err := request.GetBody()
+				return fencedBody{t.fence, again}, err
+			}
+		}
 	}
 	return t.next.RoundTrip(&fenced)
 }

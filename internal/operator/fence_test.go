@@ -38,6 +38,29 @@ func TestAWriteIsNotSentIfTheLeaseLapsesWhileItConnects(t *testing.T) {
 	}
 }
 
+// resender is a transport that sends the second copy of a request's body, after a pause.
+type resender struct{ pause func() }
+
+func (r resender) RoundTrip(request *http.Request) (*http.Response, error) {
+	r.pause()
+	body, err := request.GetBody()
+	if err == nil {
+		_, err = io.ReadAll(body)
+	}
+	return nil, err
+}
+
+func TestAWriteCanBeSentAgainButOnlyUnderTheLease(t *testing.T) {
+	for left, want := range map[time.Duration]error{time.Hour: nil, -time.Second: errNotLeader} {
+		guard := &fence{}
+		guard.until.Store(new(time.Now().Add(time.Hour)))
+		request, err := http.NewRequest(http.MethodPost, "http://localhost", strings.NewReader("{}"))
+		assert.NoError(t, err)
+		_, err = fencedTransport{guard, resender{func() { guard.until.Store(new(time.Now().Add(left))) }}}.RoundTrip(request)
+		assert.Equal(t, want, err)
+	}
+}
+
 func TestOnlyItsHolderReleasesTheLease(t *testing.T) {
 	for _, left := range []time.Duration{time.Hour, -time.Second} {
 		guard := &fence{Interface: &resourcelock.LeaseLock{LockConfig: resourcelock.ResourceLockConfig{Identity: "own"}}}
