@@ -49,7 +49,7 @@ type Grants interface {
 	// with each job whose grant has changed. The function does not block.
 	OnChange(func(job types.NamespacedName))
 	// Observe passes on progress that is newer than the job's status. It is called
-	// every few seconds for each job that reports any, unless the Grants is also a
-	// ReportReceiver.
+	// every few seconds for each job that reports any. An *Autoscaler itself gets the
+	// same in each Report, so the controller does not call its Observe.
 	Observe(job types.UID, progress v1.Progress)
 }

@@ -38,7 +38,7 @@ type jobMemory struct {
 	belief sharing.Belief
 	// beliefRevision counts the changes to the belief.
 	beliefRevision int
-	// observed says that Observe has brought progress, which is newer than the status.
+	// observed says that Observe has brought progress, which then counts in place of the report's.
 	observed bool
 	// idleReadings counts the latest readings of usage that found its trainers idle.
 	idleReadings int
@@ -90,7 +90,7 @@ func (j *job) update(object *v1.TrainingJob, latest Report) batch.Urgency {
 		}
 		return batch.None
 	}
-	if j.reported || !j.observed {
+	if !j.observed {
 		urgency = max(urgency, j.learn(latest.Progress))
 	}
 	return urgency

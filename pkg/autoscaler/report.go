@@ -10,8 +10,8 @@ import (
 // trainers train, how fast it goes, and what a resize costs it.
 type Report = report.Report
 
-// ReportReceiver is a Grants that takes whole reports. The controller calls its
-// Report in place of Observe.
+// ReportReceiver is a Grants that takes whole reports. Without them the autoscaler
+// learns of a job only what its status keeps.
 type ReportReceiver interface {
 	// Report is called on each reconcile of a job, once the job's status is stored.
 	// It does not block.

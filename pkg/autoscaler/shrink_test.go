@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 	"pgregory.net/rapid"
 
 	v1 "github.com/ballast/ballast/pkg/apis/paddlepaddle/v1"
@@ -81,6 +82,45 @@ func TestAPendingPodGetsTheNodeOfTheStuckTrainer(t *testing.T) {
 	c.run()
 	assert.Equal(t, "a", c.pods["web"].Spec.NodeName)
 	assert.Equal(t, []int32{2, 3}, c.working(c.stored[0]))
+}
+
+// oldStyleCluster has one job of minimum 2 and size 4, with two trainers on each of two nodes.
+func oldStyleCluster(t *testing.T) *cluster {
+	c := newCluster(t, 2, 2)
+	c.submit("j", 2, 4, c.oldStyle)
+	c.run()
+	require.Equal(t, []int32{0, 1, 2, 3}, c.working(c.stored[0]))
+	return c
+}
+
+func TestAShrinkTakesTheTrainersOfALostNodeFirst(t *testing.T) {
+	c := oldStyleCluster(t)
+	for _, name := range []string{"j-trainer-0-0", "j-trainer-1-0"} {
+		c.pods[name].Status.Conditions = []corev1.PodCondition{
+			{Type: corev1.PodReady, Status: corev1.ConditionFalse}, {Type: corev1.ContainersReady, Status: corev1.ConditionTrue},
+		}
+		c.ledger.Set(c.pods[name])
+	}
+	c.setTarget(0.5)
+	c.changeLeader()
+	c.run()
+	assert.Equal(t, []int32{2, 3}, c.working(c.stored[0]))
+}
+
+func TestANewLeaderDoesNotReclaimWhatIsRetiredAlready(t *testing.T) {
+	c := oldStyleCluster(t)
+	c.node("a", 0, `{metadata: {labels: {disk: fast}}, status: {allocatable: {cpu: 2200m}}}`)
+	c.pod("web", 1, "", `spec: {nodeSelector: {disk: fast}}`)
+	// The last leader stored the shrink, and died before it deleted the pod.
+	c.update(0, func(job *v1.TrainingJob) {
+		job.Status.Trainers.Granted = 3
+		job.Status.Attempts = map[string]int32{"trainer-1": 1}
+	})
+	c.changeLeader()
+	c.run()
+	assert.Equal(t, []int32{0, 2, 3}, c.working(c.stored[0]))
+	assert.Equal(t, "a", c.pods["web"].Spec.NodeName)
+	assert.Empty(t, c.stored[0].Status.ScaleRecords.ScaleRecords)
 }
 
 func TestANewLeaderChangesNothingInAQuietCluster(t *testing.T) {

@@ -145,7 +145,7 @@ func (s *state) updateJob(j *job, object *v1.TrainingJob, latest Report) batch.U
 	return urgency
 }
 
-// observe takes in progress from a controller that does not send whole reports.
+// observe takes in progress that came through a wrapper around the autoscaler.
 func (s *state) observe(uid types.UID, progress *v1.Progress) batch.Urgency {
 	j := s.jobs[uid]
 	if j == nil || !j.active() {

@@ -1,6 +1,7 @@
 package jobpods
 
 import (
+	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -19,13 +20,15 @@ type Facts struct {
 	Size int
 	// Removed names the trainers that the grant tells the controller to delete.
 	Removed []string
-	// Training and Succeeded come from the controller's report.
+	// The rest comes from the controller's report.
 	Training, Succeeded []string
+	Attempts            map[string]int32
 }
 
 func (f *Facts) equal(other *Facts) bool {
 	return f.Size == other.Size && slices.Equal(f.Removed, other.Removed) &&
-		slices.Equal(f.Training, other.Training) && slices.Equal(f.Succeeded, other.Succeeded)
+		slices.Equal(f.Training, other.Training) && slices.Equal(f.Succeeded, other.Succeeded) &&
+		maps.Equal(f.Attempts, other.Attempts)
 }
 
 // Pods are a job's pods at one moment, sorted into those that stay and those that
@@ -87,7 +90,8 @@ func Classify(cluster *ledger.Frozen, job types.UID, needs *Needs, facts Facts) 
 		case slices.Contains(facts.Removed, pod.Name):
 			pods.StillToRemove = append(pods.StillToRemove, pod.Name)
 			pods.leaving = append(pods.leaving, pod.Pod)
-		case pod.Attempt < latestAttempt[pod.Slot]:
+		case pod.Attempt < latestAttempt[pod.Slot], pod.Attempt < facts.Attempts[pod.Slot.String()]:
+			// The controller has retired it.
 			pods.leaving = append(pods.leaving, pod.Pod)
 		case pod.Slot.Role == v1.RoleTrainer:
 			stage := stageOf(pod, needs.collective, training)
@@ -125,7 +129,7 @@ func stageOf(pod *ledger.JobPod, collective bool, training sets.Set[string]) lea
 	case pod.Node() == planner.Unplaced:
 		return leaving.Unplaced
 	case !pod.Running:
-		return leaving.Starting
+		return leaving.Placed
 	case collective && !training.Has(pod.Name):
 		return leaving.Running
 	}

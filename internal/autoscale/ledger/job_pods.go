@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/ballast/ballast/internal/autoscale/planner"
+	"github.com/ballast/ballast/internal/job/leaving"
 	"github.com/ballast/ballast/internal/job/podspec"
 	v1 "github.com/ballast/ballast/pkg/apis/paddlepaddle/v1"
 )
@@ -19,7 +20,7 @@ type OfJob struct {
 	job     types.UID
 	Slot    podspec.Slot
 	Attempt int32
-	// Running says that the pod's main container runs.
+	// Running says that the pod's main container runs, on a node that is not lost.
 	Running bool
 	// created is in Unix seconds.
 	created int64
@@ -38,17 +39,7 @@ func ofJob(pod *corev1.Pod) *OfJob {
 	if !ok {
 		return nil
 	}
-	return &OfJob{owner.UID, slot, attempt, mainRuns(pod, slot.Role), pod.CreationTimestamp.Unix()}
-}
-
-// mainRuns reports whether the main container, which is named after the role, runs.
-func mainRuns(pod *corev1.Pod, role v1.Role) bool {
-	for i := range pod.Status.ContainerStatuses {
-		if status := &pod.Status.ContainerStatuses[i]; status.Name == string(role) {
-			return status.State.Running != nil
-		}
-	}
-	return pod.Status.Phase == corev1.PodRunning
+	return &OfJob{owner.UID, slot, attempt, leaving.Runs(pod), pod.CreationTimestamp.Unix()}
 }
 
 // JobPod is a pod of a job that is neither finished nor terminating.

@@ -51,9 +51,9 @@ func slotsToFill(j *job, now time.Time) []podspec.Slot {
 	var slots []podspec.Slot
 	for _, role := range v1.Roles() {
 		wanted, most := wantedPods(j, role)
-		leaving := filter(lingering, func(p *pod) bool { return p.slot.Role == role })
+		inTheWay := filter(lingering, func(p *pod) bool { return p.slot.Role == role })
 		present := int32(len(j.active(role))) + successesOf(&j.status, role)
-		missing := min(wanted, most-int32(len(leaving))) - present
+		missing := min(wanted, most-int32(len(inTheWay))) - present
 		for index := int32(0); index < most && missing > 0; index++ {
 			slot := podspec.Slot{Role: role, Index: index}
 			if !occupied.Has(slot) && !hasSucceeded(&j.status, slot) {

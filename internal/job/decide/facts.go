@@ -89,6 +89,9 @@ type Refusal struct {
 	RetryTime time.Time
 }
 
+// Stands reports whether there is a refusal.
+func (r Refusal) Stands() bool { return r != Refusal{} }
+
 // Advice is what the optional features want for the job, as in extension.Advice.
 type Advice struct {
 	// HoldStart, if set, is a sentence on why no pod may be created now.

@@ -68,11 +68,7 @@ func (w *world) happenings() map[string]func(*rapid.T) {
 		}),
 		"a pod is deleted": onPod(func(_ *rapid.T, pod *corev1.Pod) { w.delete(pod.Name) }),
 		"a pod is refused": onPod(func(_ *rapid.T, pod *corev1.Pod) { w.refuse(pod.Name) }),
-		"a node is lost": onPod(func(_ *rapid.T, pod *corev1.Pod) {
-			pod.Status.Conditions = []corev1.PodCondition{
-				condition(corev1.PodReady, corev1.ConditionFalse), condition(corev1.ContainersReady, corev1.ConditionTrue),
-			}
-		}),
+		"a node is lost":   onPod(func(_ *rapid.T, pod *corev1.Pod) { w.loseNodeOf(pod.Name) }),
 		"a pod is slow to start": onPod(func(_ *rapid.T, pod *corev1.Pod) {
 			if pod.Status.Phase == "" {
 				pod.Spec.NodeName = "node"

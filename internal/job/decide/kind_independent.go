@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ballast/ballast/internal/job/leaving"
 	"github.com/ballast/ballast/internal/job/podspec"
 	v1 "github.com/ballast/ballast/pkg/apis/paddlepaddle/v1"
 )
@@ -12,7 +13,7 @@ import (
 // once, from the start of its container to the end, and there are no generations.
 type independent struct{ spec *v1.TrainingJobSpec }
 
-func (independent) trains(_ *job, trainer *pod) bool { return trainer.running() }
+func (independent) trains(_ *job, trainer *pod) bool { return leaving.Runs(trainer.Pod) }
 
 func (independent) attendance(j *job) attendance {
 	training := int32(len(filter(j.active(v1.RoleTrainer), (*pod).running)))

@@ -14,7 +14,7 @@ import (
 
 // obstacle returns a sentence on what keeps an admitted job from its grant, if anything does.
 func obstacle(j *job, refusal Refusal, now time.Time) string {
-	if refusal.Message != "" {
+	if refusal.Stands() {
 		return sentence(refusal.Message)
 	}
 	if waitsToRetry(&j.status, now) {

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/ballast/ballast/internal/agent/protocol"
+	"github.com/ballast/ballast/internal/job/leaving"
 	"github.com/ballast/ballast/internal/job/podspec"
 	v1 "github.com/ballast/ballast/pkg/apis/paddlepaddle/v1"
 )
@@ -67,12 +68,7 @@ func (p *pod) terminal() bool {
 }
 
 // running reports whether the main container runs.
-func (p *pod) running() bool {
-	if main := p.main(); main.Name != "" {
-		return main.State.Running != nil && !p.terminal()
-	}
-	return p.Status.Phase == corev1.PodRunning
-}
+func (p *pod) running() bool { return leaving.MainContainerRuns(p.Pod) }
 
 // ended reports whether the main container has ended and will not be restarted.
 func (p *pod) ended() bool {
@@ -102,13 +98,7 @@ func (p *pod) mayRun(now time.Time) bool {
 // presumedDeadAt is for a pod that is being deleted.
 func (p *pod) presumedDeadAt() time.Time { return p.DeletionTimestamp.Add(killMargin) }
 
-// onLostNode reports whether the node controller has marked the pod as not ready,
-// because its node fell silent. A kubelet marks a pod so only along with a reason in
-// the pod's containers or readiness gates, and the node controller gives none.
-func (p *pod) onLostNode() bool {
-	containersReady := p.condition(corev1.ContainersReady, corev1.ConditionTrue) != nil
-	return p.running() && p.unready() && containersReady && len(p.Spec.ReadinessGates) == 0
-}
+func (p *pod) onLostNode() bool { return leaving.OnLostNode(p.Pod) }
 
 func (p *pod) unready() bool { return p.condition(corev1.PodReady, corev1.ConditionFalse) != nil }
 

@@ -81,12 +81,12 @@ func shrink(j *job, stay int32, reclaimed []string, cause string) []change {
 
 func stageOf(j *job, trainer *pod) leaving.Stage {
 	switch {
-	case j.kind.trains(j, trainer):
-		return leaving.Training
-	case trainer.running():
+	case trainer.Spec.NodeName == "":
+		return leaving.Unplaced
+	case !leaving.Runs(trainer.Pod):
+		return leaving.Placed
+	case !j.kind.trains(j, trainer):
 		return leaving.Running
-	case trainer.Spec.NodeName != "":
-		return leaving.Starting
 	}
-	return leaving.Unplaced
+	return leaving.Training
 }

@@ -33,6 +33,14 @@ func TestAShrinkLetsGoOfAStuckTrainerFirst(t *testing.T) {
 	}
 }
 
+func TestAShrinkLetsGoOfTrainersOnALostNodeFirst(t *testing.T) {
+	w := running(t, tolerantSpec, 4)
+	w.loseNodeOf(t0)
+	w.loseNodeOf(t1)
+	w.grant.Trainers = 2
+	assert.Equal(t, []string{t0, t1}, names(w.step().Retired))
+}
+
 func TestAShrinkThatOnlyDropsAStuckTrainerPausesNobody(t *testing.T) {
 	w := withStuckTrainer(t, collectiveSpec)
 	w.grant.Trainers = 3

@@ -156,6 +156,13 @@ func (w *world) refuse(name string) {
 	w.pod(name).Status = corev1.PodStatus{Phase: corev1.PodFailed, Reason: "OutOfcpu"}
 }
 
+// loseNodeOf marks a pod as the node controller does when its node falls silent.
+func (w *world) loseNodeOf(name string) {
+	w.pod(name).Status.Conditions = []corev1.PodCondition{
+		{Type: corev1.PodReady, Status: corev1.ConditionFalse}, {Type: corev1.ContainersReady, Status: corev1.ConditionTrue},
+	}
+}
+
 // workersCrash has an agent report that its workers died some time ago.
 func (w *world) workersCrash(name string, code int32, ago time.Duration) {
 	contact := w.contacts[types.UID(name)]

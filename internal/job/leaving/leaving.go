@@ -18,8 +18,8 @@ type Stage uint8
 const (
 	// Unplaced trainers have no node.
 	Unplaced Stage = iota
-	// Starting trainers have a node, but their container does not run.
-	Starting
+	// Placed trainers have a node, but their container does not run or their node is lost.
+	Placed
 	// Running trainers have a running container, but are not known to train: in a
 	// collective job, they are not in its generation.
 	Running

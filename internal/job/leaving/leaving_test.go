@@ -10,7 +10,7 @@ import (
 func TestChoose(t *testing.T) {
 	early, late := time.Unix(1, 0), time.Unix(2, 0)
 	trainers := []Trainer{
-		{Name: "stuck", Stage: Starting, Created: early, Index: 0},
+		{Name: "stuck", Stage: Placed, Created: early, Index: 0},
 		{Name: "newest", Stage: Training, Created: late, Index: 1},
 		{Name: "second", Stage: Training, Created: early, Index: 3},
 		{Name: "unplaced", Stage: Unplaced, Created: early, Index: 4},

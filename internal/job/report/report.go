@@ -25,6 +25,9 @@ type Report struct {
 	Training []string
 	// Succeeded holds the slots, such as trainer-0, that need no pod any more.
 	Succeeded []string
+	// Attempts holds the attempt that each slot is at, where it is not 0. The pod of an
+	// earlier attempt is retired, and about to be deleted.
+	Attempts map[string]int32
 	// Held says that an optional feature keeps the controller from creating pods.
 	Held bool
 	// RetryTime is when the controller creates the pods that it holds back after a
@@ -45,6 +48,7 @@ func Restore(job *v1.TrainingJob) Report {
 		Ended:     status.Phase.Finished(),
 		Started:   status.StartTime != nil,
 		Succeeded: status.Succeeded,
+		Attempts:  status.Attempts,
 		Progress:  status.Progress,
 	}
 	if meta.IsStatusConditionTrue(status.Conditions, v1.ConditionAdmitted) {

@@ -50,14 +50,14 @@ func (r *reconciler) createObjects(
 		memory.refusal = refusal{}
 	case isRefusal(err):
 		memory.refusal = earlier.next(err, podFailed, time.Now())
-		if earlier.Message == "" && !isNamespaceTerminating(err) {
+		if !earlier.Stands() && !isNamespaceTerminating(err) {
 			r.recordEvent(ctx, job, memory.refusal.Event())
 		}
 	default:
 		return time.Time{}, err
 	}
 
-	if memory.refusal.Message != earlier.Message || memory.takenNames.Len() > namesTaken {
+	if memory.refusal != earlier || memory.takenNames.Len() > namesTaken {
 		// The facts have changed, and no watch will say so.
 		return time.Now(), nil
 	}

@@ -88,7 +88,9 @@ func (r *reconciler) measureProgress(job *v1.TrainingJob, pods []decide.Pod, mem
 		return
 	}
 	memory.progress = measured.Progress
-	if _, getsReports := r.options.Grants.(autoscaler.ReportReceiver); !getsReports {
+	// The autoscaler finds progress in the report. Any other Grants is promised Observe,
+	// even a wrapper that embeds the autoscaler and so has its Report.
+	if _, isAutoscaler := r.options.Grants.(*autoscaler.Autoscaler); !isAutoscaler {
 		r.options.Grants.Observe(job.UID, *measured.Progress.DeepCopy())
 	}
 	if measured.Pause > 0 {

@@ -252,7 +252,7 @@ type RetryCause string
 
 // The values of RetryCause.
 const (
-	// RetryAfterCrash follows the latest of the status's failures.
+	// RetryAfterCrash follows a crash, which is among the status's failures.
 	RetryAfterCrash RetryCause = "Crash"
 	// RetryAfterNodeRefusal follows a kubelet's refusal to run a pod.
 	RetryAfterNodeRefusal RetryCause = "NodeRefusal"
