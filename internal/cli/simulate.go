@@ -13,6 +13,7 @@ import (
 
 	"github.com/ballast/ballast/internal/autoscale/sharing"
 	"github.com/ballast/ballast/internal/autoscale/simulator"
+	"github.com/ballast/ballast/internal/autoscale/target"
 	"github.com/ballast/ballast/pkg/autoscaler"
 )
 
@@ -120,9 +121,8 @@ func (o *simulateOptions) validate(replayFlags *pflag.FlagSet) (err error) {
 		return errors.New("--policy: give at least one")
 	}
 	for _, load := range o.loads {
-		inRange := load > 0 && load <= 1 // False for NaN too.
-		if !inRange {
-			return fmt.Errorf("--max-load: %v must be above 0 and at most 1, such as 0.97", load)
+		if err := target.Check(load); err != nil {
+			return fmt.Errorf("--max-load: %v %w", load, err)
 		}
 	}
 	for _, name := range distinctNames(o.policies) {

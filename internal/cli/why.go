@@ -82,26 +82,41 @@ func (c *connection) why(ctx context.Context, job *v1.TrainingJob) (*whyReport, 
 	if planned := r.plan[job.UID]; planned != nil {
 		r.Plan = new(newForecast("", planned))
 	}
-	for _, change := range changesFor(job, r.Plan) {
+	var err error
+	r.WhatIf, err = c.forecastChanges(ctx, r.survey, job, changesFor(job, r.Plan))
+	return r, err
+}
+
+// forecastChanges says what each of some changes would get a job.
+func (c *connection) forecastChanges(ctx context.Context, s *survey, job *v1.TrainingJob, changes []change) ([]forecast, error) {
+	if len(changes) == 0 {
+		return nil, nil
+	}
+	others := slices.DeleteFunc(slices.Clone(s.jobs), func(other v1.TrainingJob) bool { return other.UID == job.UID })
+	scenarios := make([]autoscaler.Scenario, len(changes))
+	for i, change := range changes {
 		edited := job.DeepCopy()
-		options := r.options
+		options := s.options
 		change.apply(&edited.Spec, &options.Settings)
-		others := slices.DeleteFunc(slices.Clone(r.jobs), func(other v1.TrainingJob) bool { return other.UID == job.UID })
-		view, err := autoscaler.Inspect(ctx, c.core, append(others, *edited), options)
-		if err != nil {
-			return nil, err
-		}
+		scenarios[i] = autoscaler.Scenario{Jobs: append(slices.Clip(others), *edited), Options: options}
+	}
+	views, err := autoscaler.InspectEach(ctx, c.core, scenarios...)
+	if err != nil {
+		return nil, err
+	}
+	var forecasts []forecast
+	for i, view := range views {
 		for _, planned := range view.Jobs {
 			if planned.UID == job.UID {
-				r.WhatIf = append(r.WhatIf, newForecast(change.text, &planned))
+				forecasts = append(forecasts, newForecast(changes[i].text, &planned))
 			}
 		}
 	}
-	return r, nil
+	return forecasts, nil
 }
 
-// changesFor picks only the few changes that could help a job, since the forecast of
-// each lists the cluster again. plan is the forecast without a change, or nil.
+// changesFor picks the few changes that could help a job. plan is the forecast without
+// a change, or nil.
 func changesFor(job *v1.TrainingJob, plan *forecast) []change {
 	spec := job.Spec.WithDefaults()
 	if spec.Suspend {
