@@ -7,7 +7,6 @@ import (
 	"errors"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
@@ -68,7 +67,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	r.announce(ctx, job, &decision, memory)
 
 	// 4. Act, and come back when time alone could call for more.
-	wake, err := r.act(ctx, job, pods, &decision, memory)
+	wake, err := r.act(ctx, job, &decision, memory)
 	if err := errors.Join(orphansErr, err); err != nil {
 		return reconcile.Result{}, err
 	}
@@ -120,9 +119,7 @@ func afterFailedWrite(err error, memory *memory) (reconcile.Result, error) {
 
 // act carries out a decision whose status is stored, and returns when to decide again.
 // Giving room back comes first.
-func (r *reconciler) act(
-	ctx context.Context, job *v1.TrainingJob, pods []*corev1.Pod, decision *decide.Decision, memory *memory,
-) (time.Time, error) {
+func (r *reconciler) act(ctx context.Context, job *v1.TrainingJob, decision *decide.Decision, memory *memory) (time.Time, error) {
 	var envelope *protocol.Envelope
 	if len(decision.Agents) > 0 {
 		envelope = protocol.Sign(r.options.Key, decision.Generation)
@@ -134,7 +131,7 @@ func (r *reconciler) act(
 
 	deleteErr := r.deletePods(ctx, decision.Delete, memory)
 	finalizerErr := r.removeFinalizers(ctx, decision.RemoveFinalizer, memory)
-	again, createErr := r.createObjects(ctx, job, pods, decision, memory)
+	again, createErr := r.createObjects(ctx, job, decision, memory)
 	var expiryErr error
 	if decision.DeleteJob {
 		expiryErr = r.deleteExpired(ctx, job)

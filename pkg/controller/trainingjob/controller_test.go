@@ -74,6 +74,19 @@ func TestTheDebugLogSaysWhyPodsComeAndGo(t *testing.T) {
 	assert.Empty(t, f.r.memories.jobs, "nothing is remembered of a job that is gone")
 }
 
+func TestThePodsOfAJobThatIsGoneAreDeletedAfterAConflictToo(t *testing.T) {
+	f := newFixture(t, 1)
+	f.reconcile()
+	require.NoError(t, f.api.Delete(t.Context(), f.job()))
+	f.fail["delete"] = apierrors.NewConflict(corev1.Resource("pods"), "job", errors.New("its status has changed"))
+	_, _, err := f.try()
+	require.Error(t, err)
+
+	clear(f.fail)
+	f.reconcile()
+	assert.Empty(t, f.pods())
+}
+
 func TestACacheThatIsBehindCausesNoSecondPod(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := newFixture(t, 2)

@@ -25,9 +25,7 @@ const (
 
 // createObjects creates the decision's pods and Service. A refusal is remembered, for the
 // status and to space out the tries. It returns when to decide again for that, or zero.
-func (r *reconciler) createObjects(
-	ctx context.Context, job *v1.TrainingJob, pods []*corev1.Pod, decision *decide.Decision, memory *memory,
-) (time.Time, error) {
+func (r *reconciler) createObjects(ctx context.Context, job *v1.TrainingJob, decision *decide.Decision, memory *memory) (time.Time, error) {
 	earlier := memory.refusal
 	// Pods do not wait for a Service that was refused.
 	podsMayGo := !earlier.OfPod && len(decision.Create) > 0
@@ -35,7 +33,7 @@ func (r *reconciler) createObjects(
 		return earlier.RetryTime, nil
 	}
 
-	if hidden, err := r.findHiddenPredecessors(ctx, job, pods, decision.Create, memory); hidden || err != nil {
+	if hidden, err := r.findHiddenPredecessors(ctx, job, decision.Create, memory); hidden || err != nil {
 		return time.Now(), err
 	}
 
@@ -89,7 +87,6 @@ func (r *reconciler) createBatch(ctx context.Context, job *v1.TrainingJob, batch
 		case errs[i] == nil:
 			debugLog(ctx).Info("Created a pod", "pod", creation.Pod.Name, "why", creation.Why)
 			memory.expect(creation.Pod)
-			memory.retiredInCache.Delete(predecessorName(job, creation.Pod))
 		case apierrors.IsAlreadyExists(errs[i]):
 			errs[i] = r.inspectExisting(ctx, job, client.ObjectKeyFromObject(creation.Pod), memory)
 		}

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -50,17 +49,9 @@ func (r *reconciler) removeFinalizers(ctx context.Context, pods []*corev1.Pod, m
 	for i, pod := range pods {
 		if errs[i] == nil {
 			memory.finalized.Insert(pod.UID)
-			if _, unseen := memory.unseen[pod.UID]; !unseen && ownedBy(pod, memory.uid) {
-				memory.retiredInCache.Insert(pod.Name)
-			}
 		}
 	}
 	return cmp.Or(errs...)
-}
-
-func ownedBy(pod *corev1.Pod, job types.UID) bool {
-	owner := ownerOf(pod)
-	return owner != nil && owner.UID == job
 }
 
 // reference keeps a call from decoding its answer into a pod that the cache shares.
@@ -68,17 +59,11 @@ func reference(pod *corev1.Pod) *corev1.Pod {
 	return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name}}
 }
 
-// deleteExpired deletes a job, unless it was edited since it was found expired.
+// deleteExpired deletes a job, unless it was edited since it was found expired. The
+// conflict is then an error, so that the job is looked at again.
 func (r *reconciler) deleteExpired(ctx context.Context, job *v1.TrainingJob) error {
 	err := r.client.Delete(ctx, job.DeepCopy(),
 		client.Preconditions{UID: &job.UID, ResourceVersion: &job.ResourceVersion},
 		client.PropagationPolicy(metav1.DeletePropagationBackground))
-	return ignoreConflict(client.IgnoreNotFound(err))
-}
-
-func ignoreConflict(err error) error {
-	if apierrors.IsConflict(err) {
-		return nil
-	}
-	return err
+	return client.IgnoreNotFound(err)
 }

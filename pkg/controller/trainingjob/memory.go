@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/ballast/ballast/internal/job/decide"
+	"github.com/ballast/ballast/internal/job/podspec"
 	v1 "github.com/ballast/ballast/pkg/apis/paddlepaddle/v1"
 )
 
@@ -33,9 +34,9 @@ type memory struct {
 	// that a cache which is behind causes no second call.
 	deleted, finalized sets.Set[types.UID]
 
-	// retiredInCache holds the names of pods that lost their finalizer while the cache showed
-	// them, until their slots are filled again. If the cache lacks one of these, it is gone.
-	retiredInCache sets.Set[string]
+	// cachedAttempts holds the latest attempt in each slot that the cache has shown. Only
+	// of a pod that it has shown can the cache tell that it is gone.
+	cachedAttempts map[podspec.Slot]int32
 
 	// takenNames holds the pod names that turned out to belong to something else.
 	takenNames sets.Set[string]
@@ -67,7 +68,7 @@ func newMemory(uid types.UID) *memory {
 		deleted:        sets.New[types.UID](),
 		finalized:      sets.New[types.UID](),
 		takenNames:     sets.New[string](),
-		retiredInCache: sets.New[string](),
+		cachedAttempts: map[podspec.Slot]int32{},
 		agents:         map[types.UID]decide.Agent{},
 		whyRetired:     map[types.UID]string{},
 	}
@@ -96,6 +97,9 @@ func (m *memory) syncPods(cached []*corev1.Pod, now time.Time) []*corev1.Pod {
 	exists := make(sets.Set[types.UID], len(cached))
 	for _, pod := range cached {
 		exists.Insert(pod.UID)
+		if slot, attempt, ok := podspec.Identify(pod); ok && ownedBy(pod, m.uid) {
+			m.cachedAttempts[slot] = max(m.cachedAttempts[slot], attempt)
+		}
 	}
 	maps.DeleteFunc(m.unseen, func(uid types.UID, created createdPod) bool {
 		return exists.Has(uid) || m.deleted.Has(uid) || !now.Before(created.expiry)

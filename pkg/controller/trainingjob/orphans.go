@@ -22,6 +22,11 @@ func ownerOf(object metav1.Object) *metav1.OwnerReference {
 	return nil
 }
 
+func ownedBy(pod *corev1.Pod, job types.UID) bool {
+	owner := ownerOf(pod)
+	return owner != nil && owner.UID == job
+}
+
 // cleanUpAfter reconciles a name that no job has any more.
 func (r *reconciler) cleanUpAfter(ctx context.Context, name types.NamespacedName) error {
 	r.links.Follow(r.leadership, name, nil, nil)
@@ -67,10 +72,10 @@ func (r *reconciler) dismissOrphans(ctx context.Context, name types.NamespacedNa
 		}
 	}
 
-	// The version spares a pod that was meanwhile orphaned on purpose. After any other
-	// conflict the pod is left to the garbage collector.
+	// The version spares a pod that was meanwhile orphaned on purpose. A conflict is an
+	// error, so that the pod is looked at again.
 	err := deleteOnce(ctx, toDelete, memory, func(pod *corev1.Pod) error {
-		return ignoreConflict(r.client.Delete(ctx, reference(pod), client.Preconditions{UID: &pod.UID, ResourceVersion: &pod.ResourceVersion}))
+		return r.client.Delete(ctx, reference(pod), client.Preconditions{UID: &pod.UID, ResourceVersion: &pod.ResourceVersion})
 	})
 	return errors.Join(err, r.removeFinalizers(ctx, toLetGo, memory))
 }

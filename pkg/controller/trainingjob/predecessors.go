@@ -21,19 +21,19 @@ import (
 // the cache once had that attempt, the API server is asked. What it has goes into memory,
 // for the next decision.
 func (r *reconciler) findHiddenPredecessors(
-	ctx context.Context, job *v1.TrainingJob, known []*corev1.Pod, creations []decide.PodAction, memory *memory,
+	ctx context.Context, job *v1.TrainingJob, creations []decide.PodAction, memory *memory,
 ) (found bool, err error) {
 	doubtful := sets.New[string]()
 	for _, creation := range creations {
-		if name := predecessorName(job, creation.Pod); name != "" && !memory.retiredInCache.Has(name) {
-			doubtful.Insert(name)
+		slot, attempt, _ := podspec.Identify(creation.Pod)
+		cached, anyCached := memory.cachedAttempts[slot]
+		if previous := attempt - 1; previous >= 0 && (!anyCached || cached < previous) {
+			doubtful.Insert(podspec.PodName(job.Name, slot, previous))
 		}
 	}
-	if len(doubtful) == 0 {
-		return false, nil
-	}
-	for _, pod := range known {
-		doubtful.Delete(pod.Name)
+	// The decision knew these too.
+	for _, created := range memory.unseen {
+		doubtful.Delete(created.pod.Name)
 	}
 
 	var mu sync.Mutex
@@ -53,13 +53,4 @@ func (r *reconciler) findHiddenPredecessors(
 		return nil
 	})
 	return found, cmp.Or(errs...)
-}
-
-// predecessorName returns the name of the previous attempt in a pod's slot, or "".
-func predecessorName(job *v1.TrainingJob, pod *corev1.Pod) string {
-	slot, attempt, _ := podspec.Identify(pod)
-	if attempt == 0 {
-		return ""
-	}
-	return podspec.PodName(job.Name, slot, attempt-1)
 }
