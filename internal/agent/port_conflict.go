@@ -74,8 +74,8 @@ func heldPort(ports []int32) (port int32, held bool) {
 		return 0, false
 	}
 	// A table that cannot be read, such as IPv6's on a node without it, gives no evidence.
-	ipv4, _ := proc.NetTCP()
-	ipv6, _ := proc.NetTCP6()
+	ipv4, _ := proc.NetTCP()  //nolint:staticcheck // Netlink is faster, but this runs once for a crash.
+	ipv6, _ := proc.NetTCP6() //nolint:staticcheck // The same.
 	for _, socket := range slices.Concat(ipv4, ipv6) {
 		port = int32(socket.LocalPort)
 		if socket.Inode != 0 && slices.Contains(ports, port) {

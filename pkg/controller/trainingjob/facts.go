@@ -17,8 +17,8 @@ import (
 // of any other job that has had its name.
 func (r *reconciler) listPods(ctx context.Context, name types.NamespacedName, memory *memory) (own, orphans []*corev1.Pod, err error) {
 	list := &corev1.PodList{}
-	err = r.client.List(ctx, list, client.InNamespace(name.Namespace), client.MatchingFields{jobIndex: name.Name}, client.UnsafeDisableDeepCopy)
-	if err != nil {
+	ofJob := client.MatchingFields{jobIndex: name.Name}
+	if err := r.client.List(ctx, list, client.InNamespace(name.Namespace), ofJob, client.UnsafeDisableDeepCopy); err != nil {
 		return nil, nil, err
 	}
 	cached := make([]*corev1.Pod, len(list.Items))
