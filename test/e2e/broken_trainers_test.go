@@ -50,22 +50,27 @@ func stuckTrainerLeavesFirst(t *testing.T, s *harness.Space) {
 // failedNewcomerDelaysNoReplacement evicts a member while growth waits after a newcomer's
 // failure. That wait is longer than any test, so a replacement that shared it would never come.
 func failedNewcomerDelaysNoReplacement(t *testing.T, s *harness.Space) {
-	const newcomer = "job-trainer-2-0"
+	const newcomer, evicted = "job-trainer-2-0", "job-trainer-0-0"
+	const failsInNewcomer = `trainer: {template: {spec: {initContainers: [{name: check, image: python,
+		env: [{name: POD, valueFrom: {fieldRef: {fieldPath: metadata.name}}}],
+		command: [sh, -c, 'test $POD != ` + newcomer + `']}]}}}`
 	onOwnNode := ownProcessNode(s)
 	s.StartOperator(t, "-namespace", s.Namespace, "-policy=fulfilment", "-retry-delay=1h")
 	spec, dir := scripted(t)
-	s.Submit("job", spec, onOwnNode, `{backoffLimit: 0, trainer: {max-instance: 2, template: {spec: {
-		initContainers: [{name: check, image: python, command: [sh, -c, 'test "$(cat /etc/hostname)" != job-trainer-2']}]}}}}`)
+	s.Submit("job", spec, onOwnNode, failsInNewcomer, `{backoffLimit: 0, trainer: {max-instance: 2}}`)
 	awaitSteps(s, dir, 2)
 	s.Edit("job", "{trainer: {max-instance: 3}}")
 	status := s.Await("job", func(status *v1.TrainingJobStatus) bool { return len(status.Failures) > 0 }).Status
 	require.Equal(t, newcomer, status.Failures[0].Pod)
 
-	drainPod(s, "job-trainer-0-0")
-	s.AwaitPod("job-trainer-0-1")
+	drainPod(s, evicted)
+	s.Await("job", func(status *v1.TrainingJobStatus) bool {
+		members := status.Generation.Members
+		return len(members) == 2 && members[0].Pod != evicted && members[1].Pod != evicted
+	})
+	s.Eventually(func(c *assert.CollectT) { assert.NotContains(c, podNames(s.Pods("job")), evicted) })
 	awaitSteps(s, dir, 2)
 	requireNoStepLost(t, dir)
-	status = s.Job("job").Status
-	assert.Zero(t, status.Failed)
-	assert.Len(t, status.Failures, 1, "growth still waits")
+	assert.Zero(t, s.Job("job").Status.Failed)
+	assert.Len(t, s.Pods("job"), 2, "growth still waits")
 }
