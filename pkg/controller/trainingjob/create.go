@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -62,19 +61,16 @@ func (r *reconciler) createObjects(ctx context.Context, job *v1.TrainingJob, dec
 	return memory.refusal.RetryTime, nil
 }
 
-// createPods tries one pod before the others, so that a refusal costs one call, and stops
-// after the first batch that has an error.
+// createPods creates pods in batches that double from one, and stops after the first batch
+// that has an error. So a refusal costs few calls, and many jobs that start at once do not
+// crowd the scheduler and the kubelets out of the API server.
 func (r *reconciler) createPods(ctx context.Context, job *v1.TrainingJob, pods []decide.PodAction, memory *memory) error {
-	if len(pods) == 0 {
-		return nil
-	}
-	if err := r.createBatch(ctx, job, pods[:1], memory); err != nil {
-		return err
-	}
-	for batch := range slices.Chunk(pods[1:], maxConcurrentCalls) {
+	for size := 1; len(pods) > 0; size = min(2*size, maxConcurrentCalls) {
+		batch := pods[:min(size, len(pods))]
 		if err := r.createBatch(ctx, job, batch, memory); err != nil {
 			return err
 		}
+		pods = pods[len(batch):]
 	}
 	return nil
 }
