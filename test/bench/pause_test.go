@@ -57,7 +57,7 @@ func BenchmarkPause(b *testing.B) {
 				{"ballast-no-helper", underBallast(f.launcher, "none"), false},
 			} {
 				b.Run(c.name, func(b *testing.B) {
-					job := pauseJob{framework: f.name, python: python, dir: b.TempDir(), stock: c.stock}
+					job := pauseJob{framework: f.name, python: python, dir: harness.Workspace(b), stock: c.stock}
 					pauses := measurePauses(b, job, c.run)
 					b.ReportMetric(0, "ns/op")
 					for way, p := range pauses {

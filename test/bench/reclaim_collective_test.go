@@ -53,7 +53,7 @@ func startRing(b *testing.B, minimum int) *ring {
 	s := harness.Start(b, sandbox.Options{Nodes: []sandbox.Node{nodes}, NoMetrics: true}).Space(b)
 	// This policy takes free room back at once, where the others first weigh the pause.
 	s.StartOperator(b, "-max_load_desired=1", "-policy=fulfilment", "-loglevel=2")
-	r := &ring{Space: s, watch: watchPods(b, s), dir: b.TempDir()}
+	r := &ring{Space: s, watch: watchPods(b, s), dir: harness.Workspace(b)}
 	s.Submit("job", fmt.Sprintf(`
 		image: python
 		backoffLimit: 0

@@ -52,7 +52,7 @@ type site struct {
 // newSite starts a sandbox with no operator. Its collective jobs run the release's
 // own ring.py, since a script that was written for the release must go on working.
 func newSite(t *testing.T, release version) *site {
-	work := t.TempDir()
+	work := harness.Workspace(t)
 	for _, job := range collectiveJobs {
 		require.NoError(t, os.Mkdir(filepath.Join(work, job), 0o755))
 	}

@@ -19,7 +19,6 @@ import (
 
 // TestAutoscaler gives each check nodes of its own, so each has its own load.
 func TestAutoscaler(t *testing.T) {
-	t.Parallel()
 	cluster := harness.Start(t, sandbox.Options{NoMetrics: true})
 	t.Run("decisions", func(t *testing.T) {
 		cluster.StartOperator(t, "-max_load_desired=0.8")

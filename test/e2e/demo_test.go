@@ -19,7 +19,6 @@ import (
 
 // TestDemoEndsCleanly covers the demo's two unhappy ends. CI runs make demo for the happy one.
 func TestDemoEndsCleanly(t *testing.T) {
-	t.Parallel()
 	for want, ending := range map[string]string{"did not grow to the target": "exit 1", "was interrupted": "sleep 600"} {
 		dir := t.TempDir()
 		harness.WriteFile(t, dir+"/job.yaml", `{apiVersion: paddlepaddle.org/v1, kind: TrainingJob, metadata: {name: job},

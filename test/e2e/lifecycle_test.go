@@ -19,7 +19,6 @@ import (
 
 // TestLifecycle runs, on hollow nodes, all that needs no operator of its own.
 func TestLifecycle(t *testing.T) {
-	t.Parallel()
 	cluster := harness.Start(t, sandbox.Options{Nodes: []sandbox.Node{harness.Nodes(sandbox.Hollow, 4, "cpu=32,memory=256Gi,nvidia.com/gpu=8")}, Audit: true})
 	cluster.StartOperator(t, "-restartlimit=3", "-retry-delay=1s", "-autoscaler-patience=5s")
 	cluster.Together(t,

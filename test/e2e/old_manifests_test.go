@@ -25,6 +25,9 @@ func oldManifestsRun(t *testing.T, s *harness.Space) {
 	assert.Error(t, err)
 	assert.Contains(t, out, "spec.fault_tolerant")
 
+	// The pods are kept as they were first seen. No scheduler places those of own-scheduler,
+	// so its start is soon rolled back.
+	seen := map[string][]corev1.Pod{}
 	for job, want := range map[string]map[v1.Role]int{
 		"elastic":            {v1.RoleMaster: 1, v1.RolePserver: 2, v1.RoleTrainer: 3},
 		"own-scheduler":      {v1.RoleMaster: 1, v1.RolePserver: 1, v1.RoleTrainer: 1},
@@ -36,11 +39,13 @@ func oldManifestsRun(t *testing.T, s *harness.Space) {
 	} {
 		s.Eventually(func(c *assert.CollectT) {
 			for role, count := range want {
-				assert.Len(c, s.Pods(job, role), count, "%s %s", job, role)
+				pods := s.Pods(job, role)
+				assert.Len(c, pods, count, "%s %s", job, role)
+				seen[job+"/"+string(role)] = pods
 			}
 		})
 	}
-	first := func(job string, role v1.Role) corev1.Pod { return s.Pods(job, role)[0] }
+	first := func(job string, role v1.Role) corev1.Pod { return seen[job+"/"+string(role)][0] }
 
 	assert.Subset(t, first("elastic", v1.RoleTrainer).Spec.Containers[0].Env, []corev1.EnvVar{
 		{Name: "PADDLE_INIT_NUM_PASSES", Value: "7"}, {Name: "PADDLE_INIT_PORT", Value: "6200"},
@@ -88,10 +93,13 @@ func publishedManifestsRun(t *testing.T, s *harness.Space) {
 		require.NoError(t, err, out)
 		s.Eventually(func(c *assert.CollectT) {
 			for i, role := range []v1.Role{v1.RoleMaster, v1.RolePserver, v1.RoleTrainer} {
-				assert.GreaterOrEqual(c, len(s.Pods("job"+id, role)), counts[id][i], "%s %s", id, role)
+				found := s.Pods("job"+id, role)
+				assert.GreaterOrEqual(c, len(found), counts[id][i], "%s %s", id, role)
+				if role == v1.RoleTrainer {
+					pods[id] = found
+				}
 			}
 		})
-		pods[id] = s.Pods("job"+id, v1.RoleTrainer)
 	}
 
 	assert.True(t, slices.Contains(pods["01"][0].Spec.Containers[0].Env, corev1.EnvVar{Name: "PADDLE_INIT_NUM_PASSES", Value: "50"}))

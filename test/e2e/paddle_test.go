@@ -31,7 +31,7 @@ func TestResizedPaddleRunEndsWithTheSameWeights(t *testing.T) {
 	s := cluster.Space(t)
 
 	// The run is slow while a file exists, so that it cannot end before its resizes.
-	dir := t.TempDir()
+	dir := harness.Workspace(t)
 	slow := filepath.Join(dir, "slow")
 	harness.WriteFile(t, slow, "")
 	harness.WriteFile(t, filepath.Join(dir, "sitecustomize.py"), fmt.Sprintf(`

@@ -33,7 +33,7 @@ func TestProcesses(t *testing.T) {
 
 // scripted is a collective job of testdata/ring.py, and the folder that it works in.
 func scripted(t *testing.T) (spec, dir string) {
-	dir = t.TempDir()
+	dir = harness.Workspace(t)
 	return fmt.Sprintf(`
 		image: python
 		frame_work: {name: pytorch, type: collective}
@@ -74,7 +74,7 @@ func requireNoStepLost(t *testing.T, dir string) {
 
 func s20SignalReachesTheScript(t *testing.T, s *harness.Space) {
 	for name, kind := range map[string]string{"collective": "collective", "old": "local"} {
-		dir := t.TempDir()
+		dir := harness.Workspace(t)
 		harness.WriteFile(t, dir+"/train.py", `
 import pathlib, signal, sys, time
 def save(*_):

@@ -47,7 +47,7 @@ func TestBusyCluster(t *testing.T) {
 	gpus := harness.Nodes(sandbox.Hollow, 2, "cpu=32,memory=128Gi,nvidia.com/gpu=8")
 	gpus.Taints = []corev1.Taint{{Key: "gpu", Effect: corev1.TaintEffectNoSchedule}}
 	cluster := harness.Start(t, sandbox.Options{Nodes: []sandbox.Node{harness.Nodes(sandbox.Process, 1, "cpu=4,memory=8Gi"), gpus}})
-	b := &busy{Space: cluster.Space(t), workspace: t.TempDir()}
+	b := &busy{Space: cluster.Space(t), workspace: harness.Workspace(t)}
 	assert.Contains(t, b.refusal(t, "top"), "install Ballast")
 
 	// The settings come partly from flags and partly from the ConfigMap.
