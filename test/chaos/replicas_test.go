@@ -171,8 +171,11 @@ func (r *run) checkLeaders() {
 func (r *run) checkDenials() {
 	for message, count := range r.denials.all() {
 		r.checked.add("forbidden requests of operators", count)
-		// Nobody may create anything in a namespace that is being deleted.
-		if !strings.Contains(message, "because it is being terminated") && !r.GrantedAfterAll(r.t, message) {
+		// These two come from admission, which refuses everyone alike: the namespace is being
+		// deleted, or is so new that it has no service account for pods yet.
+		refusesAll := strings.Contains(message, "because it is being terminated") ||
+			strings.Contains(message, `serviceaccount "default" not found`)
+		if !refusesAll && !r.GrantedAfterAll(r.t, message) {
 			r.violate("the chart grants all that an operator asks for", message, "denied %d times", count)
 		}
 	}

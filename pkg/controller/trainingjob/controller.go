@@ -62,7 +62,14 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 
 	// 3. Store the status. It records the decision, so nothing is done if that fails.
 	if err := r.writeStatus(ctx, job, decision.Status, memory); err != nil {
-		return afterFailedWrite(err, memory)
+		return afterFailedCall(err, memory)
+	}
+	outdated, err := r.findOutdated(ctx, job, &decision, memory)
+	if err != nil {
+		return afterFailedCall(err, memory)
+	}
+	if outdated {
+		return requeueAt(time.Now()), nil
 	}
 	r.announce(ctx, job, &decision, memory)
 
@@ -94,7 +101,10 @@ func (r *reconciler) writeStatus(ctx context.Context, job *v1.TrainingJob, statu
 	}
 	written := job.DeepCopy()
 	written.Status = *status.DeepCopy()
-	if err := r.client.Status().Update(ctx, written); err != nil {
+	err := r.client.Status().Update(ctx, written)
+	// A write that fails may have been stored all the same.
+	memory.knowsStatus = err == nil
+	if err != nil {
 		return err
 	}
 	memory.written = written
@@ -104,7 +114,27 @@ func (r *reconciler) writeStatus(ctx context.Context, job *v1.TrainingJob, statu
 	return nil
 }
 
-func afterFailedWrite(err error, memory *memory) (reconcile.Result, error) {
+// findOutdated stands in for the version check of a status write, if a decision acts on pods
+// and needs no write. A new leader's cache may hold a status that its predecessor has since
+// replaced, and would bring back pods that are retired. The newer job goes into memory.
+func (r *reconciler) findOutdated(ctx context.Context, job *v1.TrainingJob, decision *decide.Decision, memory *memory) (bool, error) {
+	actions := len(decision.Create) + len(decision.Delete) + len(decision.RemoveFinalizer)
+	if memory.knowsStatus || actions == 0 {
+		return false, nil
+	}
+	stored := &v1.TrainingJob{}
+	if err := r.live.Get(ctx, client.ObjectKeyFromObject(job), stored); err != nil {
+		return false, err
+	}
+	if stored.UID != job.UID || stored.DeletionTimestamp != nil {
+		return false, apierrors.NewNotFound(v1.GroupVersion.WithResource("trainingjobs").GroupResource(), job.Name)
+	}
+	memory.written = stored
+	memory.knowsStatus = true
+	return stored.ResourceVersion != job.ResourceVersion, nil
+}
+
+func afterFailedCall(err error, memory *memory) (reconcile.Result, error) {
 	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
 		// The watch is about to bring the job's new version, or its deletion.
 		return reconcile.Result{RequeueAfter: time.Second}, nil

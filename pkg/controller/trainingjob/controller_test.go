@@ -56,6 +56,24 @@ func TestANewLeaderFinishesWhatTheStatusRecords(t *testing.T) {
 	assert.Equal(t, []string{"job-master-0-0", "job-trainer-0-0"}, f.podNames())
 }
 
+func TestANewLeaderWithAnOldCacheBringsBackNoRetiredPod(t *testing.T) {
+	f := newFixture(t, 1)
+	f.reconcile()
+	old := f.job()
+	require.NoError(t, f.api.Delete(t.Context(), &f.pods()[1]))
+	f.reconcile()
+	f.reconcile()
+	replaced := []string{"job-master-0-0", "job-trainer-0-1"}
+	require.Equal(t, replaced, f.podNames())
+
+	f.restart()
+	f.cachedJob, f.cacheIsEmpty = old, true
+	for range 3 {
+		f.reconcile()
+		assert.Equal(t, replaced, f.podNames())
+	}
+}
+
 func TestTheDebugLogSaysWhyPodsComeAndGo(t *testing.T) {
 	f := newFixture(t, 2)
 	f.reconcile()

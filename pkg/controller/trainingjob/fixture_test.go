@@ -56,6 +56,8 @@ type fixture struct {
 	fail map[string]error
 	// cacheIsEmpty hides all pods from the reconciler's lists.
 	cacheIsEmpty bool
+	// cachedJob, if set, is the version of the job that the reconciler's cache is stuck at.
+	cachedJob *v1.TrainingJob
 
 	mu     sync.Mutex
 	writes []string
@@ -98,6 +100,13 @@ func (f *fixture) intercept() interceptor.Funcs {
 		return call()
 	}
 	return interceptor.Funcs{
+		Get: func(ctx context.Context, c client.WithWatch, key client.ObjectKey, object client.Object, opts ...client.GetOption) error {
+			if job, ok := object.(*v1.TrainingJob); ok && f.cachedJob != nil {
+				f.cachedJob.DeepCopyInto(job)
+				return nil
+			}
+			return c.Get(ctx, key, object, opts...)
+		},
 		List: func(ctx context.Context, c client.WithWatch, list client.ObjectList, opts ...client.ListOption) error {
 			if f.cacheIsEmpty {
 				return nil

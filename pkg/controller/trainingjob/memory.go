@@ -26,8 +26,11 @@ type memory struct {
 	// uid is the job's, or empty for a name that no job has.
 	uid types.UID
 
-	// written is the job as the latest status write left it, until the cache has that.
+	// written is the job as the API server last gave it, until the cache has that.
 	written *v1.TrainingJob
+	// knowsStatus says that the controller has seen the latest status, by writing it or by
+	// reading past the cache. No other replica writes it while this one leads.
+	knowsStatus bool
 	// unseen holds the pods that were created and that the cache does not show yet.
 	unseen map[types.UID]createdPod
 	// deleted and finalized hold the pods that were deleted, or lost their finalizer, so
