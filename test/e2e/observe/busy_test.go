@@ -116,7 +116,9 @@ func (b *busy) submitJobs(t *testing.T) {
 	b.awaitOutput("rank 0 of 1", 1)
 	b.AwaitSize("digits", 1)
 	// The pod's wait is measured by the first plan that sees it bound, so it must stay that long.
-	b.Eventually(func(c *assert.CollectT) { assert.Contains(c, scrape(c, b.leader), "\nballast_reclaim_seconds_count 1\n") })
+	b.Eventually(func(c *assert.CollectT) {
+		assert.Contains(c, scrape(c, b.leader), "\nballast_reclaim_seconds_count 1\n")
+	})
 	b.Deploy("web", 0, "cpu=2")
 	b.awaitOutput("rank 2 of 3", 2)
 	b.AwaitSize("digits", 3)
